@@ -1,0 +1,149 @@
+"""Map a function over blocks. This is the serial form; the pipeline's engines subclass it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from shortlist._blocks.rows import Block, Rows, concatenate
+
+T = TypeVar("T")
+Parcel = tuple[Block, ...]
+
+BLOCK_BYTES = 2**25
+_MOST_ROWS = 2**17
+
+
+def fixed_spans(n_rows: int, row_bytes: float) -> list[slice]:
+    """Blocks of at most `BLOCK_BYTES` that depend on the data's shape alone: sums over them always round alike."""
+    fitting = int(min(max(BLOCK_BYTES / max(row_bytes, 1), 1), _MOST_ROWS))
+    return _cut(n_rows, 1 << (fitting.bit_length() - 1))
+
+
+def _cut(n_rows: int, block_rows: int) -> list[slice]:
+    return [slice(start, min(start + block_rows, n_rows)) for start in range(0, max(n_rows, 1), block_rows)]
+
+
+@dataclass(eq=False)
+class Mail:
+    """Parcels that blocks send to each other. They are made when first asked for.
+
+    `function(item, *args)` returns one sender's parcels as {addressee: tuple of arrays}.
+    """
+
+    name: str
+    function: Callable[..., dict[int, Parcel]]
+    items: Sequence[Any]
+    args: tuple[Any, ...]
+    _boxes: dict[int, list[Parcel]] | None = field(default=None, init=False, repr=False)
+
+    def parcels(self, addressee: int) -> list[Parcel]:
+        """What was sent to `addressee`, in the order of the senders."""
+        if self._boxes is None:
+            boxes = defaultdict(list)
+            for item in self.items:
+                for key, parcel in self.function(item, *self.args).items():
+                    boxes[key].append(parcel)
+            self._boxes = boxes
+        return self._boxes.get(addressee, [])
+
+    def joined(self, addressee: int) -> Parcel | None:
+        """The same with the parcels' arrays joined, or `None` if nothing was sent."""
+        return tuple(map(concatenate, zip(*self.parcels(addressee), strict=True))) or None
+
+
+class Engine:
+    """Runs block functions one after another and keeps their results in memory.
+
+    `block_rows` overrides the block size that would follow from the data's shape.
+    """
+
+    def __init__(self, block_rows: int | None = None) -> None:
+        self.block_rows = block_rows
+
+    def collect(self, name: str, function: Callable[..., T], items: Sequence[Any], *args: Any) -> list[T]:
+        return [function(item, *args) for item in items]
+
+    def build(
+        self, name: str, function: Callable[..., Any], spans: Sequence[slice], *args: Any, shared: bool = False
+    ) -> Any:
+        blocks = [function(span, *args) for span in spans]
+        if isinstance(blocks[0], tuple):
+            return tuple(map(concatenate, zip(*blocks, strict=True)))
+        return concatenate(blocks)
+
+    def exchange(
+        self,
+        name: str,
+        function: Callable[..., dict[int, Parcel]],
+        items: Sequence[Any],
+        *args: Any,
+        reused: bool = False,
+    ) -> Mail:
+        return Mail(name, function, items, args)
+
+    def each(self, function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
+        return [function(item) for item in items]
+
+    def put(self, rows: Rows) -> Rows:
+        return rows
+
+
+_SERIAL = Engine()
+_current: ContextVar[Engine] = ContextVar("engine", default=_SERIAL)
+
+
+def current_engine() -> Engine:
+    return _current.get()
+
+
+@contextmanager
+def use_engine(engine: Engine) -> Iterator[None]:
+    """Run all block-wise work of this thread on `engine`."""
+    token = _current.set(engine)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+def spans(n_rows: int, row_bytes: float) -> list[slice]:
+    """Blocks for row-wise work that holds about `row_bytes` for each row."""
+    block_rows = current_engine().block_rows
+    return _cut(n_rows, block_rows) if block_rows else fixed_spans(n_rows, row_bytes)
+
+
+def collect(name: str, function: Callable[..., T], items: Sequence[Any], *args: Any) -> list[T]:
+    """`function(item, *args)` for each item. The results come back to the caller, so they must be small."""
+    return current_engine().collect(name, function, items, *args)
+
+
+def build(name: str, function: Callable[..., Any], spans: Sequence[slice], *args: Any, shared: bool = False) -> Any:
+    """The rows, or tuple of rows, of which `function(span, *args)` gives each block.
+
+    `shared` marks a costly result that other fits are likely to ask for too, such as a neighbour graph. An engine may
+    then hand the same arrays to them all, so nobody may change them.
+    """
+    return current_engine().build(name, function, spans, *args, shared=shared)
+
+
+def exchange(
+    name: str, function: Callable[..., dict[int, Parcel]], items: Sequence[Any], *args: Any, reused: bool = False
+) -> Mail:
+    """Mail to pass as an argument to a later stage, whose blocks each pick up their own parcels.
+
+    It is thrown away after that stage, unless it is marked as `reused` by others.
+    """
+    return current_engine().exchange(name, function, items, *args, reused=reused)
+
+
+def each(function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
+    """`function(item)` for each item, where the function itself calls `build` or `collect`; perhaps side by side."""
+    return current_engine().each(function, items)
+
+
+def put(rows: Rows) -> Rows:
+    """An array of the caller's, placed where block functions can read it without each carrying a copy."""
+    return current_engine().put(rows)

@@ -1,0 +1,105 @@
+"""Bring rows to the blocks that need them.
+
+Rows in memory are simply indexed. Stored rows travel as mail: each block of the source is read once and each row is
+sent once to every block that asked for it, so tasks and bytes grow with the rows asked for, not with blocks squared.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from shortlist._blocks.engine import Mail, Parcel, build, exchange, spans
+from shortlist._blocks.rows import Block, Rows, block_of, is_lazy, row_bytes, runs, split_by
+
+
+@dataclass(frozen=True, eq=False)
+class Link:
+    """Pointers into `source`, with the means for each block of them to get the rows that it points to."""
+
+    pointers: Rows
+    source: Rows
+    replies: Mail | None
+
+    def read(self, span: slice) -> tuple[Block, Block]:
+        """The block's pointers and the rows of the source that they need, the first renumbered to index the second."""
+        pointers = block_of(self.pointers, span)
+        if self.replies is None and not is_lazy(self.source):
+            return pointers, self.source
+        wanted, local = np.unique(_targets(pointers), return_inverse=True)
+        parcel = self.replies.joined(span.start) if self.replies else None
+        values = parcel[0] if parcel else self.source[wanted]
+        if sparse.issparse(pointers):
+            shape = (pointers.shape[0], len(wanted))
+            return sparse.csr_array((pointers.data, local, pointers.indptr), shape=shape), values
+        return local.reshape(pointers.shape), values
+
+
+def link(name: str, pointers: Rows, source: Rows, blocks: Sequence[slice]) -> Link:
+    """Prepare for `Link.read` on each of `blocks`. `pointers` holds row numbers, or is a sparse matrix of edges."""
+    owners = spans(source.shape[0], row_bytes(source))
+    if not is_lazy(source) or len(owners) == 1 or len(blocks) == 1:  # mail would save nothing
+        return Link(pointers, source, None)
+    requests = exchange(f"{name}-ask", _ask, blocks, pointers, owners[0].stop, reused=True)
+    return Link(pointers, source, exchange(f"{name}-send", _reply, owners, requests, source))
+
+
+def _targets(pointers: Block) -> np.ndarray:
+    return pointers.indices if sparse.issparse(pointers) else pointers.ravel()
+
+
+def _ask(span: slice, pointers: Rows, owner_rows: int) -> dict[int, Parcel]:
+    wanted = np.unique(_targets(pointers[span]))
+    asker = np.array([span.start])
+    return {owner * owner_rows: (asker, wanted[stretch]) for owner, stretch in runs(wanted // owner_rows)}
+
+
+def _reply(span: slice, requests: Mail, source: Rows) -> dict[int, Parcel]:
+    asked = requests.parcels(span.start)
+    if not asked:
+        return {}
+    block = source[span]
+    return {int(asker[0]): (block[wanted - span.start],) for asker, wanted in asked}
+
+
+def reorder(name: str, source: Rows, order: Rows) -> Rows:
+    """`source[order]` as rows of its own, for an order that jumps about."""
+    blocks = spans(order.shape[0], row_bytes(source))
+    return build(name, _reordered, blocks, link(name, order, source, blocks))
+
+
+def _reordered(span: slice, rows: Link) -> Block:
+    order, source = rows.read(span)
+    return source[order]
+
+
+@dataclass(frozen=True, eq=False)
+class Buckets:
+    """The rows of `source`, sorted into the buckets that each row's `keys` name."""
+
+    source: Rows
+    keys: Rows
+    mail: Mail
+
+    def read(self, key: int) -> tuple[np.ndarray, Block]:
+        """The numbers of the bucket's rows, rising, and those rows."""
+        members, *rows = self.mail.joined(key) or (np.empty(0, dtype=np.int64),)
+        return members, rows[0] if rows else self.source[members]
+
+
+def bucket(name: str, source: Rows, keys: Rows) -> Buckets:
+    """Prepare for `Buckets.read`. `keys` is rows x any width; a negative key names no bucket."""
+    blocks = spans(source.shape[0], row_bytes(source))
+    return Buckets(
+        source, keys, exchange(name, _sort_into_buckets, blocks, source if is_lazy(source) else None, keys, reused=True)
+    )
+
+
+def _sort_into_buckets(span: slice, source: Rows | None, keys: Rows) -> dict[int, Parcel]:
+    own = keys[span]
+    members = {key: cells // own.shape[1] for key, cells in split_by(own.ravel()) if key >= 0}
+    if source is None:
+        return {key: (span.start + rows,) for key, rows in members.items()}
+    block = source[span]
+    return {key: (span.start + rows, block[rows]) for key, rows in members.items()}

@@ -1,0 +1,1 @@
+"""The papers' learners, one to a file. `shortlist._registry` lists them."""

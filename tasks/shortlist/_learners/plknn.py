@@ -1,0 +1,69 @@
+"""PL-KNN: a weighted vote of the neighbours' candidate sets."""
+
+from typing import Any
+
+import numpy as np
+
+from shortlist._blocks import Rows, map_rows
+from shortlist._learners.base import PartialLabelLearner
+from shortlist._numerics.candidates import normalized, on_candidates
+from shortlist._numerics.products import distance_weights
+from shortlist._numerics.reconstruction import vote
+from shortlist.neighbors._index import build_index
+
+
+class PLKNN(PartialLabelLearner):
+    """Nearest neighbours for partial labels (Hüllermeier and Beringer, Intelligent Data Analysis, 2006).
+
+    A neighbour at distance d gives each of its candidates the weight 1 - d / (the sum of the k distances).
+
+    Parameters
+    ----------
+    n_neighbors : int, default=10
+    neighbors : {"auto", "exact", "approximate"}, default="auto"
+        How they are searched for; see `neighbors.knn_graph`.
+    random_state : int, optional
+        Seeds an approximate search.
+
+    Attributes
+    ----------
+    classes_ : array of shape (n_labels,)
+    label_distributions_ : matrix of shape (n_rows, n_labels)
+        The other rows' vote within each training row's candidates, as shares.
+    transduction_ : array of shape (n_rows,)
+        The candidate that won that vote.
+    neighbor_recall_ : float or None
+        The share of true neighbours that an approximate search found, on a sample.
+
+    Examples
+    --------
+    >>> X, y = [[0], [1], [8], [9]], [{"owl"}, {"owl", "wren"}, {"owl", "wren"}, {"wren"}]
+    >>> PLKNN(n_neighbors=2).fit(X, y).predict([[0.2], [8.9]]).tolist()
+    ['owl', 'wren']
+    """
+
+    _blockwise = True
+
+    def __init__(self, n_neighbors: int = 10, *, neighbors: str = "auto", random_state: Any = None) -> None:
+        self.n_neighbors = n_neighbors
+        self.neighbors = neighbors
+        self.random_state = random_state
+
+    def _fit(self, X: Rows, Y: Rows) -> Rows:
+        self._index, self._candidates = build_index(X, self.neighbors, self.random_state), Y
+        graph = self._index.graph(self.n_neighbors)
+        self.neighbor_recall_ = graph.recall
+        votes = vote("plknn-vote", graph.indices, map_rows(distance_weights, graph.distances), Y, dense=False)
+        return map_rows(normalized, map_rows(on_candidates, votes, Y))
+
+    def _scores(self, X: Rows) -> Rows:
+        graph = self._index.query(X, self.n_neighbors)
+        return vote("plknn-predict", graph.indices, map_rows(distance_weights, graph.distances), self._candidates)
+
+    def predict_proba(self, X: Any) -> Any:
+        """Each label's share of the vote: an array of shape (n_rows, n_labels) whose rows sum to 1."""
+        return map_rows(_shares, self.decision_function(X))
+
+
+def _shares(votes: np.ndarray) -> np.ndarray:
+    return votes / votes.sum(axis=1, keepdims=True)

@@ -1,0 +1,161 @@
+"""Make new rows inside groups, by copying or by interpolating towards a neighbour.
+
+A new row's draws depend on the seed, its group and its number in that group, so any block can be made on its own.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from shortlist._blocks import (
+    Block,
+    Link,
+    Rows,
+    build,
+    each,
+    entry_rows,
+    fixed_spans,
+    link,
+    map_rows,
+    put,
+    reorder,
+    row_bytes,
+    spans,
+    stack_rows,
+    take_rows,
+    with_values,
+)
+from shortlist._random import below, derive_seed, uniform
+from shortlist._samplers.base import NewRows
+from shortlist.neighbors._index import build_index
+
+
+@dataclass(frozen=True, eq=False)
+class Quota:
+    """For each group, its given and its new rows. Rows of both kinds are numbered group after group."""
+
+    sizes: np.ndarray
+    counts: np.ndarray
+    seed: int
+
+    def locate(self, span: slice) -> tuple[np.ndarray, np.ndarray]:
+        """The group of each new row in `span`, and its number in that group."""
+        rows, ends = np.arange(span.start, span.stop), np.cumsum(self.counts)
+        groups = np.searchsorted(ends, rows, side="right")
+        return groups, rows - (ends - self.counts)[groups]
+
+    @property
+    def starts(self) -> np.ndarray:
+        return np.cumsum(self.sizes) - self.sizes
+
+
+def replenish(
+    X: Rows,
+    Y: Rows,
+    groups: np.ndarray,
+    counts: np.ndarray,
+    *,
+    sampling: str,
+    n_neighbors: int,
+    neighbors: str,
+    seed: int,
+    weights: np.ndarray | None = None,
+) -> NewRows:
+    """`counts[j]` rows for each group j by "ros", "smote" or "pos". Sources are drawn evenly, or by `weights`."""
+    n_new = int(counts.sum())
+    if not n_new:
+        return NewRows(X[0:0], Y[0:0], np.zeros(0, dtype=np.int64))
+    growing = np.flatnonzero(counts[groups] > 0)
+    members = growing[np.argsort(groups[growing], kind="stable")]
+    quota = Quota(np.bincount(groups[growing], minlength=len(counts)), counts, seed)
+    order, narrow = put(members), spans(n_new, 64 + 8 * n_neighbors)
+    if weights is None:
+        sources = build("draw-sources", _draw_evenly, narrow, quota)
+    else:
+        sources = build("draw-sources", _draw_by_weight, narrow, quota, put(np.cumsum(weights[members], dtype=float)))
+    # With each group's rows together, a block of new rows reads few blocks of given ones.
+    X, Y = reorder("group-features", X, order), reorder("group-candidates", Y, order)
+    origin = reorder("trace-sources", order, sources)
+    if sampling == "ros":
+        return NewRows(reorder("copy-features", X, sources), reorder("copy-candidates", Y, sources), origin)
+    graph = _graphs_within_groups(X, quota, n_neighbors, neighbors)
+    pairs = build("draw-partners", _draw_partners, narrow, quota, link("draw-partners", sources, graph, narrow))
+    blocks = spans(n_new, row_bytes(X) + 2 * row_bytes(Y))
+    features, candidates = link("pair-features", pairs, X, blocks), link("pair-candidates", pairs, Y, blocks)
+    return NewRows(*build("interpolate", _interpolate, blocks, quota, features, candidates, sampling == "pos"), origin)
+
+
+def _draw_evenly(span: slice, quota: Quota) -> np.ndarray:
+    groups, numbers = quota.locate(span)
+    return quota.starts[groups] + below(quota.sizes[groups], derive_seed(quota.seed, "source"), groups, numbers)
+
+
+def _draw_by_weight(span: slice, quota: Quota, cumulative: Rows) -> np.ndarray:
+    groups, numbers = quota.locate(span)
+    draws = uniform(derive_seed(quota.seed, "source"), groups, numbers)
+    sources = np.empty(len(groups), dtype=np.int64)
+    for group in np.unique(groups):
+        first, size = int(quota.starts[group]), int(quota.sizes[group])
+        ends = cumulative[first : first + size] - (cumulative[first - 1 : first] if first else 0)
+        own = groups == group
+        sources[own] = first + np.minimum(np.searchsorted(ends, draws[own] * ends[-1], side="right"), size - 1)
+    return sources
+
+
+def _graphs_within_groups(X: Rows, quota: Quota, k: int, method: str) -> Rows:
+    """For rows in the order of their groups, the k nearest in the same group; a small group repeats its own."""
+
+    def search(group: Any) -> Rows:
+        first, size = int(quota.starts[group]), int(quota.sizes[group])
+        index = build_index(
+            take_rows(X, range(first, first + size)), method, derive_seed(quota.seed, "graph", int(group))
+        )
+        return map_rows(_widened, index.graph(k).indices, args=(first, k))
+
+    return stack_rows(each(search, np.flatnonzero(quota.sizes).tolist()))
+
+
+def _widened(indices: np.ndarray, first: int, k: int) -> np.ndarray:
+    widened = np.full((len(indices), k), first)  # a group of one is its own partner, and so is copied
+    widened[:, : indices.shape[1]] += indices
+    return widened
+
+
+def _draw_partners(span: slice, quota: Quota, sources: Link) -> np.ndarray:
+    groups, numbers = quota.locate(span)
+    local, graph = sources.read(span)
+    choices = np.clip(quota.sizes[groups] - 1, 1, graph.shape[1])
+    partners = graph[local, below(choices, derive_seed(quota.seed, "partner"), groups, numbers)]
+    return np.column_stack([sources.pointers[span], partners])
+
+
+def _interpolate(span: slice, quota: Quota, features: Link, candidates: Link, mix: bool) -> tuple[Block, Block]:
+    groups, numbers = quota.locate(span)
+    seed = derive_seed(quota.seed, "step")
+    pairs, X = features.read(span)
+    start, step = X[pairs[:, 0]], X[pairs[:, 1]]
+    step -= start
+    if sparse.issparse(step):
+        rows = entry_rows(step)
+        step = with_values(
+            step, step.data * uniform(seed, groups[rows], numbers[rows], step.indices).astype(step.dtype)
+        )
+    else:
+        for piece in fixed_spans(len(step), 1024 * step.shape[1]):  # small enough for the processor's cache
+            step[piece] *= uniform(seed, groups[piece, None], numbers[piece, None], np.arange(step.shape[1])).astype(
+                step.dtype
+            )
+    pairs, Y = candidates.read(span)
+    own = Y[pairs[:, 0]]
+    return start + step, _mixed(own, Y[pairs[:, 1]], step.sum(axis=1, dtype=np.float64)) if mix else own
+
+
+def _mixed(own: sparse.csr_array, other: sparse.csr_array, t: np.ndarray) -> sparse.csr_array:
+    """POS: the labels where own + t * (other - own) > 0, or `own` where there is none."""
+    mixed = (own + (other - own).multiply(t[:, None]).tocsr()) > 0
+    empty = np.diff(mixed.indptr) == 0
+    result = sparse.csr_array(mixed.astype(np.float64) + own.multiply(empty[:, None]).tocsr())
+    result.eliminate_zeros()
+    return result.sorted_indices()

@@ -1,0 +1,203 @@
+"""Exact search.
+
+A fast method that rounds (a tree, or a float32 matrix product) proposes some rows and a floor under the distance to
+all the others. The proposals are measured directly. A query whose k-th neighbour lies below the floor is settled;
+the rest ask for more proposals. So the answer is that of measuring every pair directly, ties included.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numba import njit
+from scipy import sparse
+from scipy.spatial import KDTree
+
+from shortlist._blocks import Block, Rows, fixed_spans, is_lazy, row_bytes, to_dense
+from shortlist._numerics.products import Parts, csr_parts
+from shortlist._random import uniform
+from shortlist.neighbors._distances import Neighbors, direct_distances, keep_nearest, merge
+
+TREE_FEATURES = 10  # beyond this the matrix product beats a k-d tree, unless the rows lie near a thin surface
+_QUERY_TILE, _SOURCE_TILE = 512, 2048
+
+Proposer = Callable[[Block, int], tuple[np.ndarray, np.ndarray]]
+
+
+def scan(queries: Block, source: Rows, k: int) -> Neighbors:
+    """The k nearest rows of a source of any size, holding one block of it at a time."""
+    if not is_lazy(source):
+        return nearest(queries, source, k)
+    found: list[Neighbors] = []
+    for span in fixed_spans(source.shape[0], row_bytes(source)):
+        found = [merge([*found, nearest_in_span(span, queries, source, k)], k)]
+    return found[0]
+
+
+def nearest_in_span(span: slice, queries: Block, source: Rows, k: int) -> Neighbors:
+    indices, distances = nearest(queries, source[span], k)
+    return indices + span.start, distances
+
+
+def nearest(queries: Block, source: Block, k: int) -> Neighbors:
+    """The k nearest rows of the source, or all if it has fewer."""
+    k = min(k, source.shape[0])
+    if not k or not queries.shape[0]:
+        return np.zeros((queries.shape[0], k), dtype=np.int64), np.zeros((queries.shape[0], k))
+    if sparse.issparse(source):
+        return _settle(sparse.csr_array(queries), source, k)
+    # Copies are searched once: over-sampled data is full of them, and they tie.
+    queries = to_dense(queries)
+    firsts, groups = _distinct_rows(source)
+    asked, answers = _distinct_rows(queries)
+    indices, distances = _settle(_subset(queries, asked), _subset(source, firsts), min(k, len(firsts)))
+    if len(firsts) < len(source):
+        indices, distances = _with_copies(indices, distances, groups, k)
+    return indices[answers], distances[answers]
+
+
+def _subset(X: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return X if len(rows) == len(X) else X[rows]
+
+
+def _distinct_rows(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first row of each set of copies, rising, and each row's set. A copy that is missed only costs time."""
+    keys = np.einsum("ij,j->i", X, uniform(0, np.arange(X.shape[1])).astype(X.dtype))
+    order = np.argsort(keys, kind="stable")
+    repeats = np.flatnonzero(keys[order[1:]] == keys[order[:-1]]) + 1
+    starts = np.ones(len(X), dtype=bool)
+    starts[repeats] = (X[order[repeats]] != X[order[repeats - 1]]).any(axis=1)
+    first_copy = np.empty(len(X), dtype=np.int64)
+    first_copy[order] = order[starts][np.cumsum(starts) - 1]
+    is_first = first_copy == np.arange(len(X))
+    return np.flatnonzero(is_first), (np.cumsum(is_first) - 1)[first_copy]
+
+
+def _with_copies(sets: np.ndarray, distances: np.ndarray, groups: np.ndarray, k: int) -> Neighbors:
+    """The k nearest rows, from the k nearest sets of copies."""
+    members, sizes = np.argsort(groups, kind="stable"), np.bincount(groups)
+    counts = np.minimum(sizes, k)[sets.ravel()]
+    cells = np.repeat(np.arange(sets.size), counts)
+    ranks = np.arange(len(cells)) - np.repeat(np.cumsum(counts) - counts, counts)
+    rows = members[(np.cumsum(sizes) - sizes)[sets.ravel()[cells]] + ranks]
+    return keep_nearest(cells // sets.shape[1], rows[:, None], distances.ravel()[cells, None], len(sets), k)
+
+
+def _settle(queries: Block, source: Block, k: int) -> Neighbors:
+    n_queries, n_rows = queries.shape[0], source.shape[0]
+    few_features = not sparse.issparse(source) and source.shape[1] <= TREE_FEATURES
+    propose = _tree_proposer(source) if few_features else _product_proposer(source)
+    indices, distances = np.empty((n_queries, k), dtype=np.int64), np.empty((n_queries, k))
+    pending, size = np.arange(n_queries), min(k + 1, n_rows)
+    while len(pending):
+        unsettled = []
+        for span in fixed_spans(len(pending), 2 * row_bytes(queries) + 40 * size):
+            rows = pending[span]
+            asked = queries[rows]
+            proposed, floor = propose(asked, size)
+            lengths = direct_distances(asked, source, proposed)
+            indices[rows], distances[rows] = keep_nearest(np.arange(len(rows)), proposed, lengths, len(rows), k)
+            unsettled.append(rows[~(distances[rows, -1] < floor) & (size < n_rows)])
+        pending, size = np.concatenate(unsettled), min(4 * size, n_rows)
+    return indices, distances
+
+
+def _tree_proposer(source: np.ndarray) -> Proposer:
+    tree = KDTree(source, leafsize=24, balanced_tree=False)
+
+    def propose(queries: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+        distances, indices = tree.query(queries, size)
+        # The tree answers with the row count where a distance overflows.
+        indices = np.minimum(indices.reshape(-1, size), len(source) - 1)
+        return indices, distances.reshape(-1, size)[:, -1] * (1 - 1e-12)
+
+    return propose
+
+
+def float32_frame(source: Block) -> Callable[[Block], tuple[Block, float]]:
+    """A shift and a scale under which rows like the source's lose little in float32. It also returns the scale."""
+    if sparse.issparse(source):
+        scale = float(np.abs(source.data).max(initial=0)) or 1.0
+        return lambda rows: (rows.multiply(1 / scale).astype(np.float32), scale)
+    center = np.median(source[:: max(1, len(source) // 64)], axis=0)
+    scale = float(max((source.max(axis=0) - center).max(), (center - source.min(axis=0)).max())) or 1.0
+
+    def convert(rows: np.ndarray) -> tuple[np.ndarray, float]:
+        result = np.empty(rows.shape, dtype=np.float32)
+        for span in fixed_spans(len(rows), 256 * rows.shape[1]):
+            result[span] = np.clip((rows[span] - center) * (1 / scale), -1e15, 1e15)
+        return result, scale
+
+    return convert
+
+
+def _squared_norms(X: Block) -> np.ndarray:
+    return X.multiply(X).sum(axis=1) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
+
+
+def _product_proposer(source: Block) -> Proposer:
+    convert = float32_frame(source)
+    rows, scale = convert(source)
+    is_sparse = sparse.issparse(rows)
+    terms = int(np.diff(rows.indptr).max()) if is_sparse else rows.shape[1]
+    # Rounding moves |q|^2 + |r|^2 - 2 q.r by less than this share of |q|^2 + |r|^2.
+    kept = 1 - (terms + 16) * 2.0**-22
+    norms = (kept * _squared_norms(rows)).astype(np.float32)
+    by_feature = csr_parts(rows.T.tocsr()) if is_sparse else None
+
+    def propose(queries: Block, size: int) -> tuple[np.ndarray, np.ndarray]:
+        queries, _ = convert(queries)
+        n = queries.shape[0]
+        bounds, indices = np.full((n, size), np.inf, dtype=np.float32), np.zeros((n, size), dtype=np.int64)
+        if by_feature is not None:
+            _offer_sparse(csr_parts(queries), by_feature, norms, bounds, indices)
+        else:
+            for first in range(0, n, _QUERY_TILE):
+                tile = slice(first, first + _QUERY_TILE)
+                for start in range(0, len(rows), _SOURCE_TILE):
+                    products = queries[tile] @ rows[start : start + _SOURCE_TILE].T
+                    _offer(products, norms[start : start + _SOURCE_TILE], start, bounds[tile], indices[tile])
+        floor = bounds[:, 0] + kept * _squared_norms(queries.astype(np.float64)) - 1e-30
+        return indices, np.sqrt(np.maximum(floor, 0)) * scale
+
+    return propose
+
+
+@njit(cache=True, nogil=True)
+def _offer(products: np.ndarray, norms: np.ndarray, offset: int, bounds: np.ndarray, indices: np.ndarray) -> None:
+    """Keep each query's smallest values of |r|^2 - 2 q.r in a heap that has the largest of them first."""
+    size, width = bounds.shape[1], len(norms)
+    for row in range(len(products)):
+        heap, owners, dots = bounds[row], indices[row], products[row]
+        for start in range(0, width, 64):
+            some_norms, some_dots = norms[start : start + 64], dots[start : start + 64]
+            hits, worst = 0, heap[0]
+            for column in range(len(some_dots)):  # free of branches, so that it is vectorised
+                hits += some_norms[column] - some_dots[column] - some_dots[column] < worst
+            for column in range(len(some_dots) if hits else 0):
+                value = some_norms[column] - some_dots[column] - some_dots[column]
+                if value < heap[0]:
+                    place, child = 0, 1
+                    while child < size:
+                        child += child + 1 < size and heap[child + 1] > heap[child]
+                        if heap[child] <= value:
+                            break
+                        heap[place], owners[place] = heap[child], owners[child]
+                        place, child = child, 2 * child + 1
+                    heap[place], owners[place] = value, offset + start + column
+
+
+@njit(cache=True, nogil=True)
+def _offer_sparse(
+    queries: Parts, by_feature: Parts, norms: np.ndarray, bounds: np.ndarray, indices: np.ndarray
+) -> None:
+    query_starts, features, query_values = queries
+    starts, rows, values = by_feature
+    products = np.empty((1, len(norms)), dtype=np.float32)
+    dots = products[0]
+    for query in range(len(bounds)):
+        dots[:] = 0
+        for entry in range(query_starts[query], query_starts[query + 1]):
+            feature, value = features[entry], query_values[entry]
+            for other in range(np.uint64(starts[feature]), np.uint64(starts[feature + 1])):
+                dots[np.uint64(rows[other])] += value * values[other]
+        _offer(products, norms, 0, bounds[query : query + 1], indices[query : query + 1])

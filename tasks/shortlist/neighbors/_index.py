@@ -1,0 +1,138 @@
+"""The training rows as something to search, and the choice between exact and approximate search."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shortlist._blocks import Rows, build, collect, fixed_spans, gather, is_lazy, is_sparse, row_bytes, spans
+from shortlist._errors import InputError
+from shortlist._inputs import as_features
+from shortlist._parameters import NEIGHBORS, integer
+from shortlist._random import as_seed, derive_seed, sample_rows
+from shortlist.neighbors._cells import Cells, partition, search_queries, search_rows
+from shortlist.neighbors._distances import Neighbors, merge, without_self
+from shortlist.neighbors._exact import TREE_FEATURES, nearest_in_span, scan
+
+POOR_RECALL = 0.9
+_RECALL_SAMPLE = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Each row's neighbours, nearest first."""
+
+    indices: Rows
+    distances: Rows
+    recall: float | None = None  # on a sample, if the search was approximate
+
+
+@dataclass(frozen=True, eq=False)
+class NeighborIndex:
+    X: Rows
+    cells: Cells | None = None  # None for exact search
+    seed: int = 0
+
+    def graph(self, n_neighbors: int) -> Graph:
+        """Each row's nearest other rows: `n_neighbors` of them, or all if there are fewer."""
+        n = self.X.shape[0]
+        k = min(n_neighbors, n - 1)
+        if self.cells is None or not k:
+            return Graph(*build("neighbors", _search_own, self._spans(self.X, k), self.X, k, shared=True))
+        indices, distances = search_rows(self.X, self.cells, k, self.seed)
+        recall = self._recall(distances, k)
+        if recall < POOR_RECALL:
+            warnings.warn(
+                f"The approximate search found only {recall:.0%} of the true neighbours of a sample of rows. "
+                "Results may suffer; choose exact neighbours if there is time, or fewer features.",
+                stacklevel=2,
+            )
+        return Graph(indices, distances, recall)
+
+    def query(self, queries: Rows, n_neighbors: int) -> Graph:
+        """Each query's nearest rows: `n_neighbors` of them, or all if there are fewer."""
+        k = min(n_neighbors, self.X.shape[0])
+        if self.cells is None:
+            return Graph(*build("query-neighbors", _search, self._spans(queries, k), queries, self.X, k, shared=True))
+        return Graph(*search_queries(queries, self.X, self.cells, k))
+
+    @staticmethod
+    def _spans(queries: Rows, k: int) -> list[slice]:
+        # Queries in memory are cut into pieces by the search itself, which then prepares the source only once.
+        n = queries.shape[0]
+        return spans(n, 2 * row_bytes(queries) + 32 * k) if is_lazy(queries) else [slice(0, n)]
+
+    def _recall(self, distances: Rows, k: int) -> float:
+        """The share of the neighbours found that are no farther than the true k-th, so that ties count as found."""
+        n = self.X.shape[0]
+        rows = sample_rows(n, _RECALL_SAMPLE, derive_seed(self.seed, "recall"))
+        blocks = fixed_spans(n, row_bytes(self.X))
+        true = merge(collect("check-recall", nearest_in_span, blocks, gather(self.X, rows), self.X, k + 1), k + 1)
+        return float(np.mean(gather(distances, rows) <= true[1][:, -1:]))
+
+
+def _search(span: slice, queries: Rows, X: Rows, k: int) -> Neighbors:
+    return scan(queries[span], X, k)
+
+
+def _search_own(span: slice, X: Rows, k: int) -> Neighbors:
+    return without_self(_search(span, X, X, k + 1), np.arange(span.start, span.stop))
+
+
+def prefers_approximate(X: Rows) -> bool:
+    """The rule of `auto`, from the timings of benchmarks/neighbors.py. It allows for pynndescent's start-up."""
+    n, d = X.shape
+    if is_sparse(X):
+        return n > 150_000
+    if d <= TREE_FEATURES:
+        return n > 2_000_000  # a tree is fast at any size, but stored rows need a tree for each pair of blocks
+    return n * n * (d + 40) > 2e12
+
+
+def build_index(X: Rows, method: str = "auto", random_state: Any = None) -> NeighborIndex:
+    if method == "exact" or (method == "auto" and not prefers_approximate(X)):
+        return NeighborIndex(X)
+    seed = as_seed(random_state)
+    return NeighborIndex(X, partition(X, seed), seed)
+
+
+def knn_graph(
+    X: Any, n_neighbors: int, *, queries: Any = None, method: str = "auto", random_state: Any = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Find each row's nearest other rows, or each query's nearest rows, by Euclidean distance.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or data frame of shape (n_rows, n_features)
+    n_neighbors : int
+        How many to find. If there are fewer rows to choose from, all are returned.
+    queries : array, sparse matrix or data frame of shape (n_queries, n_features), optional
+        New rows to search for. Without them the rows of `X` are the queries, and no row lists itself.
+    method : {"auto", "exact", "approximate"}
+        "approximate" uses pynndescent, and warns if it misses more than a tenth of a sample's true neighbours.
+        "auto" chooses by the shape of `X` alone.
+    random_state : int, optional
+        Seeds the approximate search.
+
+    Returns
+    -------
+    indices, distances : arrays of shape (n_queries, n_neighbors)
+        Nearest first. Of equally distant rows the lower comes first.
+
+    Examples
+    --------
+    >>> indices, distances = knn_graph([[0], [1], [2], [9]], 2)
+    >>> indices.tolist()
+    [[1, 2], [0, 2], [1, 0], [2, 1]]
+    """
+    integer(1).check("n_neighbors", n_neighbors)
+    NEIGHBORS.check("method", method)
+    X = as_features(X)
+    if queries is not None:
+        queries = as_features(queries, "queries", least_rows=0)
+        if queries.shape[1] != X.shape[1]:
+            raise InputError(f"The queries have {queries.shape[1]} features, but X has {X.shape[1]}.")
+    index = build_index(X, method, random_state)
+    graph = index.graph(n_neighbors) if queries is None else index.query(queries, n_neighbors)
+    return graph.indices, graph.distances
