@@ -1,0 +1,124 @@
+"""What a report shows, apart from any format. All text here is plain, with nothing escaped."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+MARKS = {"win": "●", "loss": "○"}
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    value: Any = None  # for the CSV file, where the text is rounded
+    spread: str = ""
+    outcome: str = ""  # of a test: "win", "tie" or "loss"
+    best: bool = False
+    flag: str = ""  # what is amiss, such as "8 of 10"
+    shade: float | None = None  # from 0 to 1
+
+    @property
+    def mark(self) -> str:
+        return MARKS.get(self.outcome, "")
+
+
+NO_VALUE = Cell("–", value="")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of text and `Cell`s. The CSV file has `records` if there are any, else these rows."""
+
+    name: str  # of its files
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell | str]]
+    note: str = ""
+    keys: int = 1  # leading columns that say what a row is about
+    records: Sequence[dict[str, Any]] = ()
+
+
+@dataclass(frozen=True)
+class Series:
+    """A line's look, the same in each panel. Lines of one `family` share a colour and can be picked out together."""
+
+    label: str
+    family: str
+    variant: str = ""
+    leaking: bool = False
+
+
+@dataclass(frozen=True)
+class Line:
+    series: Series
+    y: Sequence[float]
+    incomplete: Sequence[bool] = ()
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    x_label: str
+    y_label: str
+    x: Sequence[float]
+    lines: Sequence[Line]
+    scale: str = ""  # panels with the same one share their y range
+    log_x: bool = False
+    log_y: bool = False
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    title: str
+    panels: Sequence[Panel]
+    note: str = ""
+
+    @property
+    def series(self) -> list[Series]:
+        return list(dict.fromkeys(line.series for panel in self.panels for line in panel.lines))
+
+    @property
+    def families(self) -> list[str]:
+        return list(dict.fromkeys(series.family for series in self.series))
+
+
+@dataclass(frozen=True)
+class RankDiagram:
+    name: str
+    title: str
+    labels: Sequence[str]
+    ranks: Sequence[float]
+    control: int
+    critical_difference: float
+    note: str = ""
+
+
+Figure = Chart | RankDiagram
+
+
+@dataclass(frozen=True)
+class Tabs:
+    """Alternative views, of which the page shows one at a time."""
+
+    views: dict[str, list[Table | Figure]]
+
+
+Item = Table | Figure | Tabs | str
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    items: list[Item] = field(default_factory=list)
+    part: str = ""  # which data it is about, in a run with several kinds
+
+    def contents(self) -> list[Table | Figure]:
+        """Its tables and figures, including those in tabs."""
+        found: list[Table | Figure] = []
+        for item in self.items:
+            if isinstance(item, Tabs):
+                found += [shown for view in item.views.values() for shown in view]
+            elif not isinstance(item, str):
+                found.append(item)
+        return found

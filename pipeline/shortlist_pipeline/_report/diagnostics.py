@@ -1,0 +1,172 @@
+"""What went on inside the fits: class sizes, recall, recovered labels, convergence, tuning and times."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+
+from shortlist._metric_table import MULTI
+from shortlist_pipeline._report.content import NO_VALUE, Cell, Chart, Figure, Item, Line, Panel, Series, Table, Tabs
+from shortlist_pipeline._report.curves import series_of
+from shortlist_pipeline._report.study import Study, mean
+from shortlist_pipeline._report.wording import assignments, one_line, seconds_text, sentences, value_text
+
+_AVERAGED = "Means over the finished fits of every setting."
+_SIZES = f"A row counts for the class that the sampler put it in, which need not be its true one. {_AVERAGED}"
+
+
+def classes(study: Study) -> list[Item]:
+    before, after, recall = (
+        _details(study, key) for key in ("class_sizes_before", "class_sizes_after", "recall_per_class")
+    )
+    views: dict[str, list[Table | Figure]] = {}
+    panels = []
+    for number, dataset in enumerate(study.datasets, start=1):
+        sizes = _class_sizes(study, before[dataset], after[dataset])
+        recalls = {method: _mean_list(lists) for method, lists in sorted(recall[dataset].items())}
+        n_classes = max(map(len, [*sizes.values(), *recalls.values()]), default=0)
+        names = list(map(one_line, study.described(dataset).get("label_names") or range(n_classes)))
+        order = np.argsort(-next(iter(sizes.values())), kind="stable") if sizes else np.arange(n_classes)
+        shown, name = one_line(dataset), _file_part(dataset, number)
+        tables: list[Table | Figure] = []
+        if recalls:
+            header = ["Class", *(study.labels[method] for method in recalls)]
+            rows = [[names[c], *(_share(values[c]) for values in recalls.values())] for c in order]
+            note = sentences(_AVERAGED, "A fold without the class is left out.", _gaps(study, dataset))
+            tables.append(Table(f"{study.name}-recall-{name}", f"Recall per class on {shown}", header, rows, note))
+        if len(sizes) > 1:
+            header = ["Class", *(series.label for series in sizes)]
+            rows = [[names[c], *(Cell(f"{values[c]:,.1f}", values[c]) for values in sizes.values())] for c in order]
+            title = f"Training rows per class on {shown}, before and after replenishment"
+            tables.append(Table(f"{study.name}-class-sizes-{name}", title, header, rows, _SIZES))
+            lines = [Line(series, values[order].tolist()) for series, values in sizes.items()]
+            panels.append(Panel(shown, "classes, largest first", "training rows", range(1, n_classes + 1), lines))
+        if tables:
+            views[shown] = tables
+    chart = Chart(f"{study.name}-class-sizes", "Class sizes before and after replenishment", panels, _SIZES)
+    return [*([chart] if panels else []), *([Tabs(views)] if views else [])]
+
+
+def training(study: Study) -> list[Item]:
+    recovered = (
+        "The F-measure of the labels chosen for the given training rows, against their true labels."
+        if study.task == MULTI
+        else "The share of the given training rows for which the learner chose the true label."
+    )
+    neighbors = "The share of the exact nearest neighbours that the search found, on a sample of rows."
+    items = [
+        _by_dataset(study, "recovered", "Training labels recovered", {"recovered": ""}, "{:.3f}".format, recovered),
+        _convergence(study),
+        _choices(study),
+        _by_dataset(study, "neighbor-recall", "Neighbours found", {"neighbor_recall": ""}, "{:.3f}".format, neighbors),
+    ]
+    return [item for item in items if item]
+
+
+def times(study: Study) -> list[Item]:
+    note = "Wall-clock seconds on a worker. Fits share their neighbour searches, so a fit alone can take longer."
+    columns = {"fit_seconds": ": fit", "predict_seconds": ": predict"}
+    table = _by_dataset(study, "times", "Seconds per fit", columns, seconds_text, note)
+    return [table] if table else []
+
+
+def _by_dataset(
+    study: Study, name: str, title: str, columns: dict[str, str], text: Callable[[float], str], note: str
+) -> Table | None:
+    cubes = {suffix: study.cube(column) for column, suffix in columns.items()}
+    header, cells = ["Method"], []
+    for dataset, settings in study.datasets.items():
+        for place, (suffix, cube) in enumerate(cubes.items()):
+            values = mean(cube[settings], axis=(0, 2))
+            if not np.isnan(values).all():
+                header.append(one_line(dataset) + suffix)
+                cells.append(
+                    [
+                        NO_VALUE
+                        if np.isnan(v)
+                        else Cell(text(v), v, flag="" if place else study.shortfall(settings, m))
+                        for m, v in enumerate(values)
+                    ]
+                )
+    rows = list(zip(study.labels, *cells, strict=True))
+    return Table(f"{study.name}-{name}", title, header, rows, sentences(note, _AVERAGED)) if cells else None
+
+
+def _details(study: Study, key: str) -> dict[str, dict[int, list[Any]]]:
+    """What the finished fits stored under `key`, by data set and method."""
+    found: dict[str, dict[int, list[Any]]] = defaultdict(lambda: defaultdict(list))
+    done = study.fits[study.fits["status"] == "ok"]
+    for fit_id, dataset, method in zip(*(done[name].tolist() for name in ("fit_id", "dataset", "method")), strict=True):
+        if value := study.run.details.get(fit_id, {}).get(key):
+            found[dataset][method].append(value)
+    return found
+
+
+def _mean_list(lists: list[list[float | None]]) -> np.ndarray:
+    """The mean at each position, over the lists that have a value there."""
+    return mean(np.array(list(zip_longest(*lists)), dtype=float), axis=1)
+
+
+def _class_sizes(study: Study, before: dict[int, list], after: dict[int, list]) -> dict[Series, np.ndarray]:
+    """Samplers that group rows alike, as CIMAP's three do, share one "before"."""
+    by_sampler: dict[Series, tuple[list, list]] = defaultdict(lambda: ([], []))
+    for number in sorted(before.keys() & after.keys()):
+        method = study.methods[number]
+        if not method.is_plain:
+            lists = by_sampler[Series(f"after {method.sampler_label}", method.sampler_label, "after", method.leaking)]
+            lists[0].extend(before[number])
+            lists[1].extend(after[number])
+    sizes: dict[Series, np.ndarray] = {}
+    for series, (given, _) in by_sampler.items():
+        values = _mean_list(given)
+        if not any(np.allclose(values, known) for known in sizes.values()):
+            sizes[Series(f"before {series.family}", series.family, "", series.leaking)] = values
+    if len(sizes) == 1 and not next(iter(sizes)).leaking:
+        sizes = {Series("before", "before"): next(iter(sizes.values()))}
+    return sizes | {series: _mean_list(grown) for series, (_, grown) in by_sampler.items()}
+
+
+def _share(value: float) -> Cell:
+    return NO_VALUE if np.isnan(value) else Cell(f"{value:.2f}", value, shade=value)
+
+
+def _gaps(study: Study, dataset: str) -> str:
+    is_short = any(study.shortfall(study.datasets[dataset], method) for method in range(len(study.methods)))
+    return "Some fits failed or are missing, so the columns may rest on different folds." if is_short else ""
+
+
+def _file_part(dataset: str, number: int) -> str:
+    """The number keeps apart names that differ only in case or in characters that a file's name cannot have."""
+    letters = "".join(c if c.isascii() and c.isalnum() else " " for c in dataset.lower())
+    return "-".join([str(number), *letters[:40].split()])
+
+
+def _convergence(study: Study) -> Chart | None:
+    panels = []
+    for dataset, by_method in _details(study, "changes").items():
+        curves = {method: _mean_list(lists) for method, lists in sorted(by_method.items())}
+        rounds = max(map(len, curves.values()))
+        lines = [
+            Line(series_of(study.methods[method]), np.pad(y, (0, rounds - len(y)), constant_values=np.nan).tolist())
+            for method, y in curves.items()
+        ]
+        is_positive = all((y[~np.isnan(y)] > 0).all() for y in curves.values())
+        panels.append(Panel(one_line(dataset), "round", "change", range(1, rounds + 1), lines, log_y=is_positive))
+    note = "The norm of each round's change in the confidences: the mean over the fits that reached that round."
+    return Chart(f"{study.name}-convergence", "Convergence", panels, note) if panels else None
+
+
+def _choices(study: Study) -> Table | None:
+    rows: list[list[Cell | str]] = []
+    for key in ("tuned", "chosen"):
+        for dataset, by_method in _details(study, key).items():
+            for method, choices in sorted(by_method.items()):
+                texts = Counter(assignments(c) if isinstance(c, dict) else value_text(c) for c in choices)
+                rows += [
+                    [one_line(dataset), study.labels[method], text, Cell(f"{n:,}", n)]
+                    for text, n in texts.most_common()
+                ]
+    header, note = ["Data set", "Method", "Choice", "Fits"], "Chosen within each training fold, from candidates alone."
+    return Table(f"{study.name}-choices", "What tuning chose", header, rows, note, keys=3) if rows else None

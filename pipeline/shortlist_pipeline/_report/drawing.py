@@ -1,0 +1,216 @@
+"""Figures as SVG and PDF. Positions are worked out here, in inches, since matplotlib's layout passes are slow."""
+
+import io
+import math
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib.style
+import numpy as np
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure as Canvas
+from matplotlib.lines import Line2D
+
+from shortlist_pipeline._report.content import Chart, Figure, Panel, RankDiagram, Series
+from shortlist_pipeline._report.palette import FAINT, INK, MUTED, PAPER, SERIES, WARNING
+from shortlist_pipeline._report.wording import shortened
+
+_STYLE: Any = {
+    "text.parse_math": False,  # a name may hold $
+    "svg.fonttype": "none",
+    "svg.hashsalt": "shortlist",  # the same run gives the same files
+    "pdf.fonttype": 42,  # publishers refuse Type 3
+    "font.size": 8.5,
+    "font.sans-serif": ["DejaVu Sans"],
+    "figure.facecolor": PAPER,
+    "axes.facecolor": "none",
+    "axes.edgecolor": MUTED,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "axes.titlesize": 9,
+    "axes.titley": 1.0,
+    "text.color": INK,
+    **dict.fromkeys(["axes.labelcolor", "xtick.color", "ytick.color"], MUTED),
+    **dict.fromkeys(["xtick.labelsize", "ytick.labelsize", "axes.labelsize"], 8),
+    "xtick.major.size": 2.5,
+    "ytick.major.size": 0,
+    "grid.color": FAINT,
+    "grid.linewidth": 0.6,
+}
+_WIDTH = 11.0
+_PANEL_HEIGHT = 2.35
+_LEFT, _RIGHT, _ABOVE, _BELOW = 0.58, 0.1, 0.34, 0.5  # around each panel
+_LEGEND_ROW = 0.19
+_CHARACTER = 0.068  # a generous mean width
+_MARKERS = "os^Dvp<>h*"
+_DASHES = ["-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.5, 1, 1.5))]
+_MOST_MARKED_POINTS = 25
+_MOST_TICKS = 9
+_GAP: dict[str, Any] = {"marker": "o", "markersize": 8, "markerfacecolor": "none", "color": WARNING, "linestyle": ""}
+
+
+def render(figure: Figure) -> tuple[bytes, bytes]:
+    """The SVG and the PDF file."""
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        canvas = _chart(figure) if isinstance(figure, Chart) else _rank_diagram(figure)
+        svg, pdf = io.BytesIO(), io.BytesIO()
+        canvas.savefig(svg, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
+        canvas.savefig(pdf, format="pdf", metadata={"CreationDate": None, "Title": figure.title})
+    return svg.getvalue(), pdf.getvalue()
+
+
+def _chart(chart: Chart) -> Canvas:
+    looks = _looks(chart)
+    legend = {shortened(series.label, 90): look for series, look in looks.items()}
+    if any(any(line.incomplete) for panel in chart.panels for line in panel.lines):
+        legend["some fits failed or are missing"] = _GAP
+    n_columns = _columns(chart.panels)
+    width = min(_WIDTH, 1.8 + 3.6 * n_columns)
+    legend_rows = _legend_rows(list(legend), list(looks), width)
+    top = legend_rows * _LEGEND_ROW + 0.15
+    panel_height = _PANEL_HEIGHT + 0.3 * (n_columns < 4)
+    height = top + math.ceil(len(chart.panels) / n_columns) * panel_height
+    canvas, step = Canvas(figsize=(width, height)), width / n_columns
+    for number, panel in enumerate(chart.panels):
+        row, column = divmod(number, n_columns)
+        left, bottom = column * step + _LEFT, height - top - (row + 1) * panel_height + _BELOW
+        size = (step - _LEFT - _RIGHT) / width, (panel_height - _ABOVE - _BELOW) / height
+        axes = canvas.add_axes((left / width, bottom / height, *size))
+        _draw_panel(axes, panel, looks, title_width=int((step - _LEFT) / _CHARACTER))
+        _set_range(axes, [peer for peer in chart.panels if peer is panel or peer.scale == panel.scale != ""])
+        if column == 0 or panel.y_label != chart.panels[number - 1].y_label:
+            axes.set_ylabel(panel.y_label)
+    drawn = canvas.legend(
+        [Line2D([], [], **look) for look in legend.values()],
+        ["label"] * len(legend),  # matplotlib would drop a label that starts with _
+        loc="upper center",
+        ncols=math.ceil(len(legend) / legend_rows),
+        frameon=False,
+        handlelength=2.8,
+        labelspacing=0.45,
+    )
+    for text, label in zip(drawn.get_texts(), legend, strict=True):
+        text.set_text(label)
+    return canvas
+
+
+def _columns(panels: Sequence[Panel]) -> int:
+    """A row for each data set, if each has equally many panels and they fit."""
+    sizes = {sum(peer.scale == panel.scale for peer in panels) for panel in panels}
+    if panels[0].scale and len(sizes) == 1 and 1 < min(sizes) <= 5:
+        return min(sizes)
+    return len(panels) if len(panels) <= 5 else 3 if len(panels) in (6, 9) else 4
+
+
+def _legend_rows(labels: list[str], series: list[Series], width: float) -> int:
+    """As few as fit, but a column for each family if the lines are a grid of families and variants."""
+    rows = math.ceil(len(labels) / max(1, int(width / (max(map(len, labels)) * _CHARACTER + 0.65))))
+    families, variants = len({s.family for s in series}), len({s.variant for s in series})
+    return variants if families > 1 and families * variants == len(series) and variants > rows else rows
+
+
+def _looks(chart: Chart) -> dict[Series, dict[str, Any]]:
+    """Colour tells families apart and dashes their variants; markers differ too, for print in grey."""
+    series = chart.series
+    families, variants = chart.families, list(dict.fromkeys(one.variant for one in series))
+    looks = {}
+    for one in series:
+        family, variant = families.index(one.family), variants.index(one.variant)
+        colour = variant if len(families) == 1 else family
+        looks[one] = {
+            "color": SERIES[colour % len(SERIES)],
+            "linestyle": _DASHES[(variant + family // len(SERIES)) % len(_DASHES)],
+            "marker": "x" if one.leaking else _MARKERS[(variant if len(variants) > 1 else family) % len(_MARKERS)],
+            "markersize": 4 if one.leaking else 3,
+            "linewidth": 1.1 if one.variant else 1.5,
+            "gid": f"family-{family}",
+        }
+    return looks
+
+
+def _draw_panel(axes: Axes, panel: Panel, looks: dict[Series, dict[str, Any]], title_width: int) -> None:
+    x = np.asarray(panel.x, dtype=float)
+    gaps = []
+    for line in panel.lines:
+        y = np.asarray(line.y)
+        axes.add_line(Line2D(x, y, markevery=math.ceil(len(x) / _MOST_MARKED_POINTS), **looks[line.series]))
+        gaps += [(x[point], y[point]) for point in np.flatnonzero(line.incomplete)]
+    if gaps:
+        axes.add_line(Line2D(*np.transpose(gaps), **_GAP))
+    axes.set_title(shortened(panel.title, title_width), loc="left")
+    axes.set_xlabel(shortened(panel.x_label, 60))
+    axes.grid(axis="y")
+    axes.spines["left"].set_visible(False)
+    if panel.log_x:
+        axes.set_xscale("log")
+    axes.set_xlim(*_padded(x[0], x[-1], panel.log_x))
+    if len(x) <= _MOST_TICKS and (panel.log_x or np.all(np.diff(x) > np.ptp(x) / 12)):
+        axes.xaxis.set_major_locator(ticker.FixedLocator(x.tolist()))
+    elif not panel.log_x:
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(6, integer=bool((x == x.round()).all())))
+    axes.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+    axes.xaxis.set_minor_locator(ticker.NullLocator())
+
+
+def _set_range(axes: Axes, panels: Sequence[Panel]) -> None:
+    values = np.concatenate([line.y for panel in panels for line in panel.lines])
+    values = values[np.isfinite(values)]
+    low, high = (values.min(), values.max()) if values.size else (0, 1)
+    is_log = panels[0].log_y and high > 20 * low > 0
+    if is_log:
+        axes.set_yscale("log")
+        axes.yaxis.set_major_locator(ticker.LogLocator(numticks=6))
+        axes.yaxis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+        axes.yaxis.set_minor_locator(ticker.NullLocator())
+    else:
+        axes.yaxis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.set_ylim(*_padded(low, high, is_log))
+
+
+def _padded(low: float, high: float, is_log: bool) -> tuple[float, float]:
+    if is_log:
+        factor = (high / low) ** 0.05
+        return low / factor, high * factor
+    margin = 0.05 * (high - low) if high - low > 1e-9 else 0.05
+    return low - margin, high + margin
+
+
+def _rank_diagram(diagram: RankDiagram) -> Canvas:
+    """Demšar's diagram: an axis of mean ranks, with the better half of the methods named on the left."""
+    k = len(diagram.ranks)
+    order = np.argsort(diagram.ranks, kind="stable").tolist()
+    labels = [f"{shortened(text, 48)}  {rank:.2f}" for text, rank in zip(diagram.labels, diagram.ranks, strict=True)]
+    margin, span, row, top = max(map(len, labels)) * _CHARACTER * 1.1 + 0.3, min(4.6, 1.6 + 0.4 * k), 0.23, 0.8
+    half = math.ceil(k / 2)
+    canvas = Canvas(figsize=(2 * margin + span, top + (half + 1.2) * row))
+    width, height = canvas.get_size_inches()
+
+    def at(rank: float) -> float:
+        return margin + (min(max(rank, 1), k) - 1) / (k - 1) * span
+
+    def line(x: Sequence[float], down: Sequence[float], color: str, **look: Any) -> None:
+        canvas.add_artist(Line2D(np.divide(x, width), 1 - np.add(down, top) / height, color=color, **look))
+
+    def text(x: float, down: float, words: str, **look: Any) -> None:
+        canvas.text(x / width, 1 - (top + down) / height, words, va="center", **look)
+
+    text(width / 2, -0.6, f"{diagram.title} (CD = {diagram.critical_difference:.2f})", ha="center")
+    line([at(1), at(k)], [0, 0], MUTED, linewidth=0.8)
+    for rank in range(1, k + 1, math.ceil(k / 16)):
+        line([at(rank)] * 2, [0, -0.07], MUTED, linewidth=0.8)
+        text(at(rank), -0.19, str(rank), ha="center", color=MUTED)
+    centre, reach = diagram.ranks[diagram.control], diagram.critical_difference
+    for place, method in enumerate(order):
+        is_left, is_control = place < half, method == diagram.control
+        down = (place + 1.4 if is_left else k - place + 0.4) * row
+        end, outward = (at(1) - 0.12, -0.06) if is_left else (at(k) + 0.12, 0.06)
+        x, color = at(diagram.ranks[method]), SERIES[0] if is_control else INK
+        line([x, x, end], [0, down, down], SERIES[0] if is_control else MUTED, linewidth=1.3 if is_control else 0.7)
+        text(end + outward, down, labels[method], ha="right" if is_left else "left", color=color)
+    line([at(centre - reach), at(centre + reach)], [0, 0], SERIES[0], linewidth=4.5, solid_capstyle="butt")
+    return canvas

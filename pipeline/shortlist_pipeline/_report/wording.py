@@ -1,0 +1,78 @@
+"""Names and numbers as a reader sees them."""
+
+import json
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+
+LEAKING = "[leaking]"
+LEAK_WARNING = (
+    f"Results marked {LEAKING} were over-sampled before the data was split, so copies of test rows were trained on. "
+    "They overstate the method, and are never named best or ranked."
+)
+
+_CONTROL_CHARACTERS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]+")
+
+# As their papers write them. Any other name is shown as the spec has it.
+_TITLES = {
+    title.replace("-", "").lower(): title
+    for title in (
+        *("PL-KNN", "PL-SVM", "CLPL", "IPAL", "LALO", "SURE", "PL-AGGD"),
+        *("HALE", "ML-KNN", "RankSVM", "PML-lc", "PML-fp", "PARTICLE"),
+        *("ROS", "SMOTE", "POS"),
+    )
+}
+
+
+def one_line(text: object) -> str:
+    """Text from a user's file, without the characters that steer a terminal or that XML cannot hold."""
+    return _CONTROL_CHARACTERS.sub(" ", str(text))
+
+
+def shortened(text: str, width: int) -> str:
+    """Cut in the middle, since the end may be what tells names apart, or the mark of a leak."""
+    return text if len(text) <= width else f"{text[: (width - 1) // 2]}…{text[-(width // 2) :]}"
+
+
+def value_text(value: Any) -> str:
+    return one_line(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str))
+
+
+def assignments(params: dict[str, Any]) -> str:
+    return ", ".join(f"{one_line(key)}={value_text(value)}" for key, value in params.items())
+
+
+def titled(name: str, params: dict[str, Any]) -> str:
+    """A learner's or sampler's name, with `params` in brackets."""
+    title = _TITLES.get(name, one_line(name))
+    return f"{title} ({assignments(params)})" if params else title
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Sequence[str], limit: int = 8) -> str:
+    if len(names) > limit:
+        names = [*names[: limit - 1], f"{len(names) - limit + 1} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def p_text(p: float) -> str:
+    if math.isnan(p):
+        return "–"
+    return "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def p_phrase(p: float) -> str:
+    return f"p {p_text(p)}" if p < 0.001 else f"p = {p_text(p)}"
+
+
+def seconds_text(seconds: float) -> str:
+    return f"{seconds:,.0f}" if seconds >= 100 else f"{seconds:.1f}" if seconds >= 10 else f"{seconds:.3f}"
+
+
+def sentences(*parts: object) -> str:
+    """Those of `parts` that are text and not empty, as a paragraph."""
+    return " ".join(part for part in parts if isinstance(part, str) and part)

@@ -1,0 +1,79 @@
+"""Put a report together and write its files."""
+
+from __future__ import annotations
+
+import json
+from typing import TYPE_CHECKING
+
+from shortlist_pipeline._report import curves, diagnostics, findings, record, scores, significance
+from shortlist_pipeline._report.content import Item, Section, Table, Tabs
+from shortlist_pipeline._report.exports import csv_text, latex_text
+from shortlist_pipeline._report.study import Study, studies_of
+from shortlist_pipeline._report.wording import one_line
+
+if TYPE_CHECKING:
+    from shortlist_pipeline._runs import Run
+    from shortlist_pipeline._store import Location
+
+
+def write_report(run: Run, location: Location) -> None:
+    """Write `report.html`, `tables/` and `figures/` under `location`, in place of an earlier report's."""
+    from shortlist_pipeline._report.page import files_of
+
+    files, page = report_files(run), location / "report.html"
+    stale = files_of(page.read_bytes()) - set(files) if page.exists() else set()
+    for path in stale:
+        (location / path).remove()
+    for path, content in files.items():
+        (location / path).write_bytes(content)
+
+
+def report_files(run: Run) -> dict[str, bytes]:
+    """Each file's path and content, the page last."""
+    # Imported here so that the terminal summary does not wait for matplotlib.
+    from shortlist_pipeline._report.drawing import render
+    from shortlist_pipeline._report.page import html_text
+
+    studies = studies_of(run)
+    scored = [study for study in studies if study.scores]
+    sections = [section for study in scored for section in _sections(study, study.title if len(studies) > 1 else "")]
+    sections += [
+        Section("Failed and missing", record.gaps(run, studies)),
+        Section("Protocol", record.protocol(run, studies)),
+    ]
+    files, svgs = {}, {}
+    for item in (item for section in sections for item in section.contents()):
+        if isinstance(item, Table):
+            files[f"tables/{item.name}.csv"] = csv_text(item).encode(errors="replace")
+            files[f"tables/{item.name}.tex"] = latex_text(item).encode()
+        else:
+            svgs[item.name], pdf = render(item)
+            files |= {f"figures/{item.name}.svg": svgs[item.name], f"figures/{item.name}.pdf": pdf}
+    html = html_text(
+        svgs,
+        title=one_line(run.manifest.get("name") or "Sweep"),
+        description=one_line(run.manifest.get("description") or ""),
+        progress=findings.progress(run),
+        warnings=findings.warnings_of(run, studies),
+        findings=[(study.title, findings.caveat(study), findings.findings(study)) for study in scored],
+        sections=[section for section in sections if section.items],
+        spec=json.dumps(run.manifest.get("spec") or {}, indent=2, ensure_ascii=False, default=str),
+        files=list(files),
+    )
+    return files | {"report.html": html.encode(errors="replace")}
+
+
+def _sections(study: Study, part: str) -> list[Section]:
+    together, apart = curves.charts(study)
+    results: list[Item] = [scores.overview(study), *together]
+    if len(study.settings) > 1:
+        metrics = sorted(study.scores, key=lambda metric: metric != study.headline)
+        results.append(Tabs({m.title: [*apart.get(m, []), scores.metric_table(study, m)] for m in metrics}))
+    return [
+        Section("Scores", results, part),
+        Section("Wins, ties and losses", significance.win_tie_loss(study), part),
+        Section("Ranks", significance.ranks(study), part),
+        Section("Classes", diagnostics.classes(study), part),
+        Section("Training", diagnostics.training(study), part),
+        Section("Running times", diagnostics.times(study), part),
+    ]
