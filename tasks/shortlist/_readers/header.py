@@ -1,0 +1,168 @@
+"""Where the table starts in a text file or a sheet, and whether its first row names the columns."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shortlist._errors import InputError
+from shortlist._readers.cells import PROTECTED, unprotect
+from shortlist._readers.limits import check_limit
+from shortlist._readers.roles import LABEL_ROLES, OUR_PREFIX, ROW_ROLES, is_position, selectors
+from shortlist._readers.table import Batch, Request, numbered
+from shortlist._readers.values import MISSING, fold, looks_numeric, mask
+
+Record = tuple[int, list[str]]
+
+SAMPLE_ROWS = 100
+
+
+@dataclass
+class Header:
+    """The columns' names, and the number of the first line of data."""
+
+    names: list[str]
+    has_names: bool
+    first_line: int
+    notes: list[str]
+
+
+def is_comment(cells: list[str]) -> bool:
+    return cells[0].startswith("#") and not any(cell.strip() for cell in cells[2:])
+
+
+def find_header(source: str, records: list[Record], request: Request) -> Header:
+    """Judge by the first records, none of them empty."""
+    options = request.options
+    if not records:
+        raise InputError(f"{source}: has no rows of data. Check that it is the right file, and whole.")
+    rows = [[cell.strip() for cell in cells] for _, cells in records]
+    check_limit(source, max(map(len, rows)), "columns")
+    start = 0 if options.skip_rows is not None else _first_full_row(rows)
+    named = _row_with_asked_names(rows[: start + 1 if options.skip_rows is not None else start + 4], request)
+    if named is not None and options.header is not False:
+        start, has_names = named, True
+    elif options.header is not None:
+        has_names = options.header
+    else:
+        has_names = _is_header(rows[start], rows[start + 1 :], f"{source}, line {records[start][0]}")
+    if not has_names:  # only what cannot be data is a title; other short rows are errors
+        start = next((at for at in range(start) if not _is_title(rows[at])), start)
+    notes = [f"Skipped as a title: what is above line {records[start][0]} (see `skip_rows`)."] if start else []
+    if not has_names:
+        width = Counter(map(len, rows[start:])).most_common(1)[0][0]
+        return Header(numbered(width), False, records[start][0], notes)
+    names = [" ".join(unprotect(name).split()) for name in rows[start]]
+    names[0] = re.sub(r"^#\s+(?=\S)", "", names[0])  # as numpy.savetxt writes it
+    end = records[start][0] + sum(cell.count("\n") for cell in records[start][1])
+    return Header(names, True, end + 1, notes)
+
+
+def _filled(row: list[str]) -> int:
+    return sum(map(bool, row))
+
+
+def _is_title(row: list[str]) -> bool:
+    return row[0].startswith("#") or (_filled(row) == 1 and not looks_numeric(row).any())
+
+
+def _first_full_row(rows: list[list[str]]) -> int:
+    usual = Counter(len(row) for row in reversed(rows)).most_common(1)[0][0]
+    most = max(_filled(row) for row in rows if len(row) == usual)
+    full = (
+        at
+        for at, row in enumerate(rows)
+        if len(row) >= usual - 1 + (usual < 4)
+        and 2 * _filled(row) > most
+        and not (is_comment(row) and len(row) != usual)
+    )
+    return next(full, 0)
+
+
+def _row_with_asked_names(rows: list[list[str]], request: Request) -> int | None:
+    """The row that has most of the names that the options or the schema give."""
+    asked = [
+        part
+        for role in (*LABEL_ROLES, *ROW_ROLES, "drop")
+        for selector in selectors(request.options, role)
+        if not is_position(selector)
+        for part in {str(selector), *str(selector).split(",")}
+    ]
+    if request.schema and request.schema["has_names"]:
+        names = [name for encoding in request.schema["encodings"] for name in encoding["columns"]]
+        asked += names if len(names) > 2 else [name for name in names if not is_position(name)]
+    exact = {fold(name) for name in asked if not is_position(name) or request.schema} - {""}
+    patterns = [fold(name) for name in asked if "*" in name and name.strip("*")]
+    if not exact:
+        return None
+    hits = [
+        sum(key in exact or any(fnmatchcase(key, pattern) for pattern in patterns) for key in set(map(fold, row)))
+        for row in rows
+    ]
+    best = max(range(len(rows)), key=lambda at: (hits[at], _filled(rows[at]), -at))
+    only_numbers = not any(fold(cell) in exact and not is_position(cell) for cell in rows[best])
+    return best if hits[best] >= (len(exact) if only_numbers else 1) else None
+
+
+def _is_header(first: list[str], rest: list[list[str]], where: str) -> bool:
+    rest = [row for row in rest[:30] if len(row) >= len(first)] or [row for row in rest[:30] if len(row) > 1]
+    is_number = looks_numeric(first)
+    if not rest:
+        return not is_number.any()
+    width = min(len(first), *map(len, rest), 2000)
+    cells = np.array([row[:width] for row in [first, *rest]], dtype=object)
+    numbers = looks_numeric(cells.ravel().tolist()).reshape(cells.shape)
+    words = ~numbers & np.array([cell.lower() not in MISSING for cell in cells.flat]).reshape(cells.shape)
+    numeric = numbers[1:].sum(axis=0) > words[1:].sum(axis=0)
+    if not numeric.any():
+        return not is_number.any() and not (words[0] & (cells[1:] == cells[0]).any(axis=0)).any()
+    n_words, n_numbers = (words[0] & numeric).sum(), (numbers[0] & numeric).sum()
+    if n_words > n_numbers:
+        return True
+    counted = cells[0][numeric & numbers[0]].tolist()
+    counts_up = len(counted) > 1 and counted == [str(number) for number in range(len(counted))]
+    fractions = any(not cell.lstrip("-").isdigit() for cell in cells[1:][numbers[1:] & numeric])
+    label_recurs = (words[0] & (cells[1:] == cells[0]).any(axis=0)).any()
+    if n_words or (counts_up and fractions and not label_recurs):
+        word = f" ({cells[0][words[0] & numeric][0]!r} is not a number)" if n_words else ""
+        raise InputError(
+            f"{where}: this row may be data or the columns' names{word}. Set the option `header` to true or false."
+        )
+    return False
+
+
+def distinct_names(source: str, names: list[str]) -> tuple[list[str], list[str]]:
+    """Names for a table's columns, and notes. A column without a name gets one that keeps it from the features."""
+    notes = []
+    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise InputError(f"{source}: several columns are named {repeated[0]!r}. Give each its own name.")
+    blank = [not name or bool(re.fullmatch(r"Unnamed: 0|__index_level_\d+__", name)) for name in names]
+    inner = [at for at, is_blank in enumerate(blank) if is_blank and not all(blank[at:])] if any(blank) else []
+    if inner:
+        notes.append(f"Left out, since they have no name: the columns at {', '.join(map(str, inner[:8]))}.")
+    return [f"{OUR_PREFIX}unnamed_{at}" if blank[at] else name for at, name in enumerate(names)], notes
+
+
+def text_batch(places: np.ndarray, columns: list[pa.Array]) -> Batch:
+    """Columns of text as a batch, without empty rows and without the apostrophes that protect cells."""
+    blank = np.ones(len(places), dtype=bool)
+    for column in columns:
+        if not (blank := blank & ~mask(pc.not_equal(pc.utf8_trim_whitespace(column), ""))).any():
+            break
+    cells = {}
+    for position, column in enumerate(columns):
+        if (data := column.buffers()[2]) is not None and b"'" in data.to_pybytes():
+            column = pc.replace_substring_regex(column, PROTECTED, r"\1", max_replacements=1)
+        cells[position] = column.filter(~blank) if blank.any() else column
+    return Batch(places[~blank], cells)
+
+
+def rows_batch(records: list[Record], width: int) -> Batch:
+    """Records of `width` cells as a batch."""
+    columns = zip(*(cells for _, cells in records), strict=True) if records else [()] * width
+    arrays = [pa.array([cell or None for cell in column], pa.string()) for column in columns]
+    return text_batch(np.array([line for line, _ in records], dtype=np.int64), arrays)

@@ -1,0 +1,146 @@
+"""The second pass over a source: batches of a table to pieces of a data set."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from shortlist._dataset import Dataset, Matrix, take_rows
+from shortlist._errors import InputError
+from shortlist._readers import limits
+from shortlist._readers.labels import row_names
+from shortlist._readers.options import ReadOptions
+from shortlist._readers.plan import Plan
+from shortlist._readers.schema import feature_names, listed, width_of
+from shortlist._readers.table import Batch, Table
+
+
+class Pieces:
+    """Iterates over a planned source, dropping the classes and rows that the options say."""
+
+    def __init__(self, plan: Plan, options: ReadOptions) -> None:
+        self.plan, self.options = plan, options
+        self.source = next(iter(plan.roles)).source
+        self.has_truth = {
+            is_test: any("truth" in found for table, found in plan.labels.columns.items() if table.is_test == is_test)
+            for is_test in (False, True)
+        }
+        for name in ("max_imbalance", "drop_unlabeled"):
+            if getattr(options, name) and not self.has_truth[False]:
+                raise InputError(f"{self.source}: `{name}` needs true labels. Name them with `truth`, or leave it out.")
+        self.kept = self._large_classes(options.max_imbalance) if options.max_imbalance else None
+        names = plan.labels.names
+        self.label_names = names if self.kept is None else [names[label] for label in self.kept]
+        self.feature_names = feature_names(plan.schema)
+        self.schema = {**plan.schema, "labels": self.label_names}
+        self.notes: list[str] = []
+        self._gaps = np.zeros(len(self.feature_names), dtype=np.int64)
+        self._n_dropped = 0
+
+    def __iter__(self) -> Iterator[Dataset]:
+        no_rows = None
+        for table in self.plan.roles:
+            n_rows = 0
+            for batch in self._batches(table):
+                n_rows += len(batch)
+                piece = self._piece(table, batch)
+                if not piece.X.shape[0]:
+                    continue
+                if not table.is_test:
+                    no_rows = no_rows or take_rows(piece, np.arange(0))
+                    yield piece
+                elif no_rows is not None:
+                    yield replace(no_rows, test=piece)
+            if not n_rows:
+                raise InputError(f"{table.source}: has no rows of data. Check that it is the right file, and whole.")
+        if no_rows is None:
+            raise InputError(f"{self.source}: no row has a true label, so none is left. Check `truth`.")
+
+    def _batches(self, table: Table) -> Iterator[Batch]:
+        """Cut again, since a short line of text can become hundreds of features and labels."""
+        encodings = self.plan.schema["encodings"]
+        stays_sparse = table.is_sparse and self.plan.schema["sparse"]
+        width = sum(width_of(each) for each in encodings if not (stays_sparse and each["kind"] == "number"))
+        row_bytes = width * np.dtype(self.schema["dtype"]).itemsize
+        step = max(2 * limits.PIECE_BYTES // (row_bytes + 8 * min(len(self.label_names), limits.MAX_DENSE_LABELS)), 1)
+        for batch in table.batches(None):
+            for start in range(0, len(batch), step):
+                yield batch if len(batch) <= step else batch[start : start + step]
+
+    def _large_classes(self, max_imbalance: float) -> np.ndarray:
+        labels = self.plan.labels
+        sizes = np.zeros(len(labels.names), dtype=np.int64)
+        for table, roles in self.plan.roles.items():
+            if not table.is_test and roles.columns["truth"]:
+                for batch in table.batches(roles.columns["truth"]):
+                    if truth := labels.encode(table, batch, "truth"):
+                        sizes += truth[0].sum(axis=0)
+        if not sizes.any():
+            raise InputError(f"{self.source}: no row has a true label, which `max_imbalance` needs. Check `truth`.")
+        return np.flatnonzero(sizes * max_imbalance >= sizes.max())
+
+    def _piece(self, table: Table, batch: Batch) -> Dataset:
+        labels, columns = self.plan.labels, self.plan.roles[table].columns
+        blank = sparse.csr_array((len(batch), len(labels.names)), dtype=np.int32), np.zeros(len(batch), dtype=bool)
+        truth, known = labels.encode(table, batch, "truth") or blank
+        candidates, _ = labels.encode(table, batch, "candidates") or (truth.copy(), known)
+        has_truth = self.has_truth[table.is_test]
+        keep = np.ones(len(batch), dtype=bool)
+        if self.kept is not None:
+            unlabeled = np.diff(truth.indptr) == 0
+            candidates, truth = candidates[:, self.kept], truth[:, self.kept]
+            keep = unlabeled | (np.diff(truth.indptr) > 0)
+        if self.options.drop_unlabeled and has_truth:
+            keep &= np.diff(truth.indptr) > 0
+        ids, groups, folds = (
+            row_names(table, batch, columns[role][0]) if columns[role] else None for role in ("id", "group", "fold")
+        )
+        for role, names in (("group", groups), ("fold", folds)):
+            if names is not None and not table.is_test and (gaps := np.flatnonzero((names == "") & keep)).size:
+                where = table.where(batch, gaps[0], columns[role][0])
+                raise InputError(f"{where}: the row has no {role}. Fill it in, or leave out the option `{role}`.")
+        piece = Dataset(
+            X=self.plan.encoders[table].encode(batch),
+            candidates=_label_matrix(candidates),
+            truth=_label_matrix(truth) if has_truth else None,
+            truth_known=known if has_truth else None,
+            ids=ids,
+            groups=groups,
+            folds=folds,
+            label_names=self.label_names,
+            feature_names=self.feature_names,
+            notes=self.notes,
+            schema=self.schema,
+        )
+        if not keep.all():
+            self._n_dropped += int((~keep).sum())
+            piece = take_rows(piece, np.flatnonzero(keep))
+        self._update_notes(piece.X)
+        return piece
+
+    def _update_notes(self, X: Matrix) -> None:
+        """All pieces share one list of notes, which is complete once the last has been made."""
+        if sparse.issparse(X):
+            np.add.at(self._gaps, X.indices[np.isnan(X.data)], 1)
+        elif (gaps := np.isnan(X)).any():
+            self._gaps += gaps.sum(axis=0)
+        self.notes[:] = self.plan.notes
+        if self._gaps.any():
+            names = listed([self.feature_names[feature] for feature in np.flatnonzero(self._gaps)])
+            self.notes.append(f"Missing values ({self._gaps.sum():,}) are filled from the training rows: {names}.")
+        if unseen := sorted({name for encoder in self.plan.encoders.values() for name in encoder.with_unseen}):
+            self.notes.append(f"Categories that the training rows lack count as none of theirs: {listed(unseen)}.")
+        n_classes = len(self.plan.labels.names) - len(self.label_names)
+        if self._n_dropped or n_classes:
+            used = " and ".join(
+                f"`{name}`" for name in ("max_imbalance", "drop_unlabeled") if getattr(self.options, name)
+            )
+            self.notes.append(f"Left out by {used}: {self._n_dropped:,} of the rows and {n_classes:,} of the labels.")
+
+
+def _label_matrix(labels: sparse.csr_array) -> Matrix:
+    if labels.shape[1] <= limits.MAX_DENSE_LABELS:
+        return labels.toarray()
+    labels.sort_indices()
+    return labels

@@ -1,0 +1,84 @@
+"""The ways in: a whole data set, a stream of its pieces, and the files that it is made from."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from scipy import sparse
+
+from shortlist._dataset import Dataset, join_rows
+from shortlist._errors import InputError
+from shortlist._readers import limits
+from shortlist._readers.options import ReadOptions
+from shortlist._readers.pieces import Pieces
+from shortlist._readers.plan import make_plan
+from shortlist._readers.sources import files_of
+
+
+def read(path: Any, *, schema: dict[str, Any] | None = None, **options: Any) -> Dataset:
+    """Read features and labels from a file, several files or a data frame.
+
+    Parameters
+    ----------
+    path : path, list of paths or DataFrame
+        Separated text, Excel, Parquet, NumPy ``.npz``, MATLAB, ARFF, LIBSVM or extreme-classification text. Several
+        files are joined.
+    schema : dict, optional
+        The `schema` of a data set read earlier. The new rows get the same features, and need no labels.
+    **options
+        `candidates`, `truth`, `id`, `group`, `fold`, `drop`, `features` and `categorical` choose columns, by name, by
+        position (from 0, negative from the end) or by a pattern such as ``"tag_*"``. `labels` counts 0/1 label
+        columns, and `test` names a test file. `max_imbalance` and `drop_unlabeled` drop rare classes and rows without
+        a true label. `format`, `delimiter`, `decimal`, `encoding`, `header`, `skip_rows`, `sheet`, `label_separator`
+        and `orientation` settle what a file leaves open.
+
+    Returns
+    -------
+    Dataset
+
+    Raises
+    ------
+    InputError
+        If the source is damaged, ambiguous or past a limit. The message gives the place and the remedy.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from shortlist import read
+    >>> table = pd.DataFrame({"pitch": [0.4, 6.1], "species": ["owl; wren", "wren"]})
+    >>> data = read(table, candidates="species")
+    >>> data.label_names, data.candidates.tolist()
+    (['owl', 'wren'], [[1, 1], [0, 1]])
+    """
+    pieces, size = [], 0
+    allowance = limits.memory_allowance()
+    for piece in stream(path, schema=schema, **options):
+        pieces.append(piece)
+        size += _nbytes(piece)
+        if size > allowance:
+            raise InputError(
+                f"The data takes more than {allowance / 1e9:.1f} GB, half of the free memory. "
+                "Turn it into a store with `shortlist import`, which holds only a piece at a time."
+            )
+    return join_rows(pieces)
+
+
+def stream(source: Any, *, schema: dict[str, Any] | None = None, **options: Any) -> Iterator[Dataset]:
+    """The rows of `read` in pieces of bounded size, all with the same features, labels and sparsity.
+
+    Test rows come last, as the `test` of pieces that have no rows of their own. A piece has `truth_known` whenever it
+    has `truth`. The notes are complete only on the last piece.
+    """
+    parsed = ReadOptions.of(**options)
+    return iter(Pieces(make_plan(source, parsed, schema), parsed))
+
+
+def source_files(source: Any, *, schema: dict[str, Any] | None = None, **options: Any) -> list[Path]:
+    """Every file that reading `source` depends on: its own, its test file and those that name its labels."""
+    return files_of(source, ReadOptions.of(**options))
+
+
+def _nbytes(piece: Dataset) -> int:
+    matrices = [matrix for matrix in (piece.X, piece.candidates, piece.truth) if matrix is not None]
+    own = sum(2 * matrix.data.nbytes if sparse.issparse(matrix) else matrix.nbytes for matrix in matrices)
+    return own + (0 if piece.test is None else _nbytes(piece.test))

@@ -1,0 +1,79 @@
+"""From what the user names to tables: finding the files and telling their formats."""
+
+import os
+import re
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from shortlist._errors import InputError, did_you_mean
+from shortlist._readers.formats import FORMATS
+from shortlist._readers.options import ReadOptions
+from shortlist._readers.table import Request, Table
+from shortlist._readers.text import COMPRESSED_SUFFIXES, beginning
+
+
+def open_tables(source: Any, options: ReadOptions, schema: dict[str, Any] | None) -> tuple[list[Table], Request]:
+    """The tables of a source and of its test file, those for training first."""
+    training, test = _items(source), [] if options.test is None else _items(options.test)
+    formats = {item: options.format or _detect(item) for item in training + test if isinstance(item, Path)}
+    request = Request(formats, options, schema)
+    tables = [table for item in training for table in _format(item, options).tables(item, request)]
+    if test and any(table.is_test for table in tables):
+        raise InputError(f"{tables[0].source}: has a test part of its own, so leave out the option `test`.")
+    tables += [replace(table, is_test=True) for item in test for table in _format(item, options).tables(item, request)]
+    return sorted(tables, key=lambda table: table.is_test), request
+
+
+def files_of(source: Any, options: ReadOptions) -> list[Path]:
+    files = []
+    for item in _items(source) + ([] if options.test is None else _items(options.test)):
+        if isinstance(item, Path):
+            module = _format(item, options)
+            files += [item, *(module.companions(item, options) if hasattr(module, "companions") else [])]
+    return list(dict.fromkeys(files))
+
+
+def _items(source: Any) -> list[Any]:
+    items = list(source) if isinstance(source, list | tuple) else [source]
+    if not items or not all(isinstance(item, str | os.PathLike) or hasattr(item, "columns") for item in items):
+        raise InputError(f"The data must be a path, a list of paths or a data frame, not {type(source).__name__}.")
+    return [_existing(item) if isinstance(item, str | os.PathLike) else item for item in items]
+
+
+def _existing(name: str | os.PathLike[str]) -> Path:
+    if re.match(r"\w{2,}://", str(name)):
+        raise InputError(f"{name}: only stores can be read from a URL. Copy the file to this machine first.")
+    try:
+        path = Path(name).expanduser()
+        if path.is_dir():
+            raise InputError(f"{path}: is a folder. Name a data file in it.")
+        if not path.exists():
+            hint = did_you_mean(path.name, [near.name for near in path.parent.glob("*")])
+            raise InputError(f"{path}: no such file. {hint if hint.startswith('Did') else 'Check the path.'}")
+        if not path.is_file():
+            raise InputError(f"{path}: is a pipe or a device, and cannot be read twice. Save its content to a file.")
+        with path.open("rb") as file:
+            if not file.read(1):
+                raise InputError(f"{path}: the file is empty. Copy or export it again.")
+    except (OSError, RuntimeError) as error:
+        raise InputError(f"{name}: cannot be opened ({error}). Check the path and its permissions.") from error
+    return path
+
+
+def _format(item: Any, options: ReadOptions) -> ModuleType:
+    module = FORMATS[options.format or _detect(item)].module if isinstance(item, Path) else "frame"
+    return import_module(f"shortlist._readers.formats.{module}")
+
+
+def _detect(path: Path) -> str:
+    """By the content first, since files are often misnamed, then by the suffix."""
+    start = beginning(path)
+    suffix = (path.with_suffix("") if path.suffix.lower() in COMPRESSED_SUFFIXES else path).suffix.lower()
+    by_suffix = next((name for name, each in FORMATS.items() if suffix in each.suffixes), None)
+    by_content = [name for name, each in FORMATS.items() if each.signature and re.match(each.signature, start)]
+    if by_suffix in by_content or (by_suffix and by_content == ["libsvm"]):  # "1,2 10:30" is a CSV line too
+        return str(by_suffix)
+    return next(iter(by_content), by_suffix or "csv")
