@@ -110,9 +110,11 @@ def encode_candidates(y: Any, classes: Sequence[Any] | np.ndarray | None = None)
     if isinstance(y, pd.DataFrame):
         if y.columns.has_duplicates:
             raise InputError(f"y has two columns named {y.columns[y.columns.duplicated()][0]!r}; rename one.")
-        if known is not None and set(y.columns) <= set(known.tolist()):
-            return _from_matrix(y.reindex(columns=known, fill_value=0).to_numpy(), known, "matrix", y)
-        return _from_matrix(y.to_numpy(), _names_array(list(y.columns)) if known is None else known, "matrix", y)
+        if known is None:
+            return _from_matrix(y.to_numpy(), _names_array(list(y.columns)), "matrix", y)
+        for name in y.columns.difference(known, sort=False):
+            raise InputError(f"y has a column for the unknown label {name!r}. {did_you_mean(name, known)}")
+        return _from_matrix(y.reindex(columns=known, fill_value=0).to_numpy(), known, "matrix", y)
     if y is None or isinstance(y, str | bytes | Set | dict) or not isinstance(y, Iterable):
         raise InputError(f"y must hold the candidates of each row, as a matrix or a list of sets, not {y!r:.60}.")
     if not isinstance(y, list | tuple | pd.Series):

@@ -1,5 +1,6 @@
 """Map a function over blocks. This is the serial form; the pipeline's engines subclass it."""
 
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,29 +19,40 @@ _MOST_ROWS = 2**17
 
 def fixed_spans(n_rows: int, row_bytes: float) -> list[slice]:
     """Blocks of at most `BLOCK_BYTES` that depend on the data's shape alone: sums over them always round alike."""
-    fitting = int(min(max(BLOCK_BYTES / max(row_bytes, 1), 1), _MOST_ROWS))
-    return _cut(n_rows, 1 << (fitting.bit_length() - 1))
+    return _cut(n_rows, rows_per_block(row_bytes))
+
+
+def rows_per_block(row_bytes: float) -> int:
+    """A power of two, so that the blocks of wide and narrow arrays nest."""
+    return 1 << (int(min(max(BLOCK_BYTES / max(row_bytes, 1), 1), _MOST_ROWS)).bit_length() - 1)
 
 
 def _cut(n_rows: int, block_rows: int) -> list[slice]:
     return [slice(start, min(start + block_rows, n_rows)) for start in range(0, max(n_rows, 1), block_rows)]
 
 
+class Mail(ABC):
+    """Parcels that blocks send to each other."""
+
+    @abstractmethod
+    def parcels(self, addressee: int) -> list[Parcel]:
+        """What was sent to `addressee`, in the order of the senders."""
+
+    def joined(self, addressee: int) -> Parcel | None:
+        """The same with the parcels' arrays joined, or `None` if nothing was sent."""
+        return tuple(map(concatenate, zip(*self.parcels(addressee), strict=True))) or None
+
+
 @dataclass(eq=False)
-class Mail:
-    """Parcels that blocks send to each other. They are made when first asked for.
+class _MailInMemory(Mail):
+    """The parcels are made when they are first asked for, so mail for a result that is cached costs nothing."""
 
-    `function(item, *args)` returns one sender's parcels as {addressee: tuple of arrays}.
-    """
-
-    name: str
     function: Callable[..., dict[int, Parcel]]
     items: Sequence[Any]
     args: tuple[Any, ...]
     _boxes: dict[int, list[Parcel]] | None = field(default=None, init=False, repr=False)
 
     def parcels(self, addressee: int) -> list[Parcel]:
-        """What was sent to `addressee`, in the order of the senders."""
         if self._boxes is None:
             boxes = defaultdict(list)
             for item in self.items:
@@ -48,10 +60,6 @@ class Mail:
                     boxes[key].append(parcel)
             self._boxes = boxes
         return self._boxes.get(addressee, [])
-
-    def joined(self, addressee: int) -> Parcel | None:
-        """The same with the parcels' arrays joined, or `None` if nothing was sent."""
-        return tuple(map(concatenate, zip(*self.parcels(addressee), strict=True))) or None
 
 
 class Engine:
@@ -82,7 +90,7 @@ class Engine:
         *args: Any,
         reused: bool = False,
     ) -> Mail:
-        return Mail(name, function, items, args)
+        return _MailInMemory(function, items, args)
 
     def each(self, function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
         return [function(item) for item in items]
@@ -134,7 +142,8 @@ def exchange(
 ) -> Mail:
     """Mail to pass as an argument to a later stage, whose blocks each pick up their own parcels.
 
-    It is thrown away after that stage, unless it is marked as `reused` by others.
+    `function(item, *args)` gives one sender's parcels as {addressee: tuple of arrays}. The mail may be thrown away
+    after the stage that reads it, unless it is marked as `reused` by others.
     """
     return current_engine().exchange(name, function, items, *args, reused=reused)
 

@@ -1,0 +1,46 @@
+"""Decide whether a fit runs as one task or block by block. The results are the same either way."""
+
+from typing import Any
+
+from shortlist._errors import InputError
+from shortlist._learners.base import DataShape
+from shortlist_pipeline._store import Store
+
+LARGE_BYTES = 2**27  # from here one fit is long enough to be worth spreading over workers
+_USABLE_SHARE = 0.8  # Dask pauses a worker beyond this
+_RESERVED_BYTES = 350e6  # Python, Dask, numba and scikit-learn
+
+
+def allowance(worker_memory: float) -> float:
+    """The bytes that one task may hold on a worker with this limit."""
+    return max(_USABLE_SHARE * worker_memory - _RESERVED_BYTES, 0.1 * worker_memory)
+
+
+def data_shape(store: Store, growth: float = 1.0) -> DataShape:
+    """The shape of a training set with `growth` times the store's rows."""
+    rows = int(store.n_rows * growth)
+    candidates = rows * (store.candidates.row_bytes - 4) / 12
+    return DataShape(rows, store.X.shape[1], len(store.label_names), rows * store.X.row_bytes, candidates)
+
+
+def memory_need(estimator: Any, shape: DataShape) -> float:
+    """What a task holds that fits `estimator` on all rows at once: the rows, their scaled copy and the fit's own."""
+    own = estimator._memory_need(shape) if hasattr(estimator, "_memory_need") else 2 * shape.feature_bytes
+    return 2 * shape.feature_bytes + own
+
+
+def is_large(store: Store, worker_memory: float | None = None, growth: float = 1.0) -> bool:
+    """Whether block-wise estimators should run block-wise on this data set. `growth` allows for over-sampling."""
+    size = store.nbytes + store.n_rows * len(store.label_names)  # a fold's scores are dense
+    return size > LARGE_BYTES or (worker_memory is not None and 5 * growth * size > allowance(worker_memory))
+
+
+def require_fit(name: str, estimator: Any, shape: DataShape, worker_memory: float) -> None:
+    """Refuse an estimator that needs all rows at once, if a worker cannot hold them."""
+    need, limit = memory_need(estimator, shape), allowance(worker_memory)
+    if need > limit:
+        raise InputError(
+            f"{name} needs all {shape.rows:,} rows at once, about {need / 1e9:.2f} GB, but a worker of "
+            f"{worker_memory / 1e9:.2f} GB allows a task {limit / 1e9:.2f} GB. Give the workers more memory, or choose "
+            "a learner that runs block by block: auto, hale, plknn or ipal."
+        )

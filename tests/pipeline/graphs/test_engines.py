@@ -1,0 +1,153 @@
+"""The estimators give their in-memory results as Dask graphs, on real worker processes."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.base import clone
+
+from shortlist import CIMAP, HALE, IPAL, PLKNN, noise
+from shortlist._blocks import is_lazy, link, spans, take_rows, to_dense, use_engine
+from shortlist._preparation import fit_preparation
+from shortlist.neighbors import knn_graph
+from shortlist_pipeline._graphs import Cancelled, DaskEngine, SharingEngine, sharing_engine
+from shortlist_pipeline._store import DamagedData, Location, write_store
+from support.generated import multi_label_data, partial_label_data
+
+
+@pytest.fixture(scope="module")
+def client():
+    from distributed import Client
+
+    with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as client:
+        yield client
+
+
+def stored(folder, X, Y):
+    description = {"label_names": list("abcdefgh")[: Y.shape[1]], "feature_names": None, "schema": None, "notes": []}
+    return write_store(Location(folder / "data.zarr"), [{"X": X, "candidates": Y}], description, chunk_rows=50)
+
+
+def assert_same(lazy, expected):
+    assert is_lazy(lazy)
+    np.testing.assert_array_equal(to_dense(lazy[:]), to_dense(expected))
+
+
+@pytest.mark.parametrize(
+    ("learner", "block_rows", "container"),
+    [
+        (HALE(), None, np.array),
+        (HALE(), 32, np.array),
+        (HALE(label_affinity="cooccurrence", soft_vote=False), 40, sparse.csr_array),
+        (PLKNN(), 32, np.float32),
+        (IPAL(max_iter=4), None, np.array),
+        (IPAL(max_iter=4), 32, sparse.csr_array),
+    ],
+)
+def test_learners_give_the_same_bits(client, tmp_path, learner, block_rows, container):
+    X, Y, _ = multi_label_data(n=140, d=12)
+    X = container(X * (X > -0.5))
+    store, train, test = stored(tmp_path, X, Y), np.flatnonzero(np.arange(140) % 3), np.arange(0, 140, 3)
+    preparation = fit_preparation(X[train], "minmax")
+    expected = clone(learner).fit(preparation.apply(X[train]), Y[train])
+    scores, predicted = (
+        method(preparation.apply(X[test])) for method in (expected.decision_function, expected.predict)
+    )
+    with DaskEngine(client, Location(tmp_path / "cache"), block_rows):
+        rows = take_rows(store.X, train)
+        prepared = fit_preparation(rows, "minmax")
+        found = clone(learner).fit(prepared.apply(rows), take_rows(store.candidates, train))
+        assert_same(found.label_distributions_, expected.label_distributions_)
+        assert_same(found.transduction_, expected.transduction_)
+        assert_same(found.decision_function(prepared.apply(take_rows(store.X, test))), scores)
+        assert_same(found.predict(prepared.apply(take_rows(store.X, test))), predicted)
+
+
+@pytest.mark.parametrize(
+    ("sampling", "block_rows", "container"),
+    [("ros", 32, np.array), ("smote", None, np.array), ("smote", 32, np.array), ("pos", 40, sparse.csr_array)],
+)
+def test_cimap_gives_the_same_bits(client, tmp_path, sampling, block_rows, container):
+    X, Y, _ = partial_label_data(n=100, q=5)
+    X = container(X * (X > 0))
+    store, sampler = stored(tmp_path, X, Y), CIMAP(sampling, min_class_size=9, random_state=0)
+    expected = clone(sampler)
+    X_out, Y_out = expected.fit_resample(X, Y)
+    with DaskEngine(client, Location(tmp_path / "cache"), block_rows):
+        found = sampler.fit_resample(store.X, store.candidates)
+        assert_same(found[0], X_out)
+        assert_same(found[1], Y_out)
+        assert_same(sampler.origin_, expected.origin_)
+        assert_same(sampler.confidence_, expected.confidence_)
+
+
+def test_noise_gives_the_same_bits(client, tmp_path):
+    X, _, y = partial_label_data()
+    store = stored(tmp_path, X, np.eye(4)[y])
+    expected = noise.partial_labels(y, 0.5, 2, random_state=0)
+    with DaskEngine(client, Location(tmp_path / "cache"), 32):
+        assert_same(noise.partial_labels(store.candidates, 0.5, 2, random_state=0), expected)
+
+
+def test_a_block_is_sent_only_the_rows_that_it_points_to(client, tmp_path):
+    X, Y, _ = partial_label_data(n=400)
+    store, pointers = stored(tmp_path, X, Y), np.random.default_rng(0).integers(400, size=(400, 2))
+    with DaskEngine(client, Location(tmp_path / "cache"), 40) as engine:
+        blocks = spans(400, 1)
+        linked = link("test", engine.put(pointers), store.X, blocks)
+        received = engine.collect("read", lambda span, linked: linked.read(span), blocks, linked)
+    for span, (local, rows) in zip(blocks, received, strict=True):
+        assert len(rows) == len(np.unique(pointers[span]))
+        np.testing.assert_array_equal(rows[local], X[pointers[span]])
+    assert not list((tmp_path / "cache/mail").iterdir())
+
+
+def test_stages_are_reused_and_damaged_ones_made_again(client, tmp_path):
+    X, Y, _ = multi_label_data()
+    store, cache = stored(tmp_path, X, Y), tmp_path / "cache"
+
+    def run():
+        with DaskEngine(client, Location(cache), 64):
+            scores = HALE(max_iter=2).fit(store.X, store.candidates).decision_function(store.X)[:]
+        return scores, {path: path.stat().st_mtime_ns for path in cache.rglob("c.*")}
+
+    scores, written = run()
+    assert run()[1] == written
+    for pattern in ("hale-predict-*/zarr.json", "neighbors-*/1/c.0.0"):
+        next(cache.glob(pattern)).unlink()
+    for chunk in cache.glob("hale-round-*/0/1/data/c.0"):
+        chunk.write_bytes(chunk.read_bytes()[::-1])
+    np.testing.assert_array_equal(run()[0], scores)
+
+
+def test_damaged_source_data_is_an_error(client, tmp_path):
+    store = stored(tmp_path, *multi_label_data()[:2])
+    Path(str(store.location), "X/c.1.0").unlink()
+    with pytest.raises(DamagedData, match=r"X/c\.1\.0"), DaskEngine(client, Location(tmp_path / "cache")):
+        HALE().fit(store.X, store.candidates)
+
+
+def test_a_cancelled_engine_runs_nothing_more(client, tmp_path):
+    store = stored(tmp_path, *multi_label_data()[:2])
+    with pytest.raises(Cancelled), DaskEngine(client, Location(tmp_path / "cache")) as engine:
+        engine.cancel()
+        HALE().fit(store.X, store.candidates)
+
+
+def test_a_graph_is_shared_within_a_process_and_through_the_cache(tmp_path, monkeypatch):
+    monkeypatch.setattr(sharing_engine, "_WORTH_STORING_SECONDS", 0)
+    X = np.random.default_rng(1).normal(size=(50, 3))
+
+    def search(X):
+        with use_engine(engine := SharingEngine(Location(tmp_path))):
+            return knn_graph(X, 3)[0], engine.saved_seconds > 0
+
+    first, shared = search(X)
+    assert not shared and search(X.copy())[0] is first
+    sharing_engine._recent.clear()
+    assert search(X)[1] and (search(X)[0] == first).all()
+    sharing_engine._recent.clear()
+    next(tmp_path.glob("*/0/c.*")).write_bytes(b"")
+    assert not search(X)[1] and (search(X)[0] == first).all()
+    assert not search(X + 1e-12)[1]

@@ -1,0 +1,186 @@
+"""The checks that every learner in the registry must pass."""
+
+import inspect
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import shortlist
+from shortlist import InputError
+from shortlist._blocks import to_dense
+from shortlist._registry import LEARNERS
+from shortlist.model_selection import CandidateKFold
+from support.generated import partial_label_data
+
+X, Y, y = partial_label_data(n=90, d=12, q=4)
+X_new = X[::6] + 0.1
+NAMES = np.array(["hawk", "jay", "owl", "wren"])
+
+
+@pytest.fixture(params=LEARNERS)
+def learner(request):
+    learner = getattr(shortlist, request.param)()
+    return learner.set_params(random_state=0) if "random_state" in learner.get_params() else learner
+
+
+def is_multi_label(learner):
+    return learner._task == "partial-multi-label"
+
+
+def scores(learner, X=X, Y=Y, X_new=X_new):
+    return clone(learner).fit(X, Y).decision_function(X_new)
+
+
+def test_learns_and_leaves_the_promised_attributes(learner):
+    given = X.copy(), Y.copy()
+    assert learner.fit(*given) is learner
+    assert (given[0] == X).all() and (given[1] == Y).all()
+    found = learner.decision_function(X)
+    assert found.shape == Y.shape and found.dtype.kind == "f" and np.isfinite(found).all()
+    assert np.mean(found.argmax(axis=1) == y) > 0.75
+    assert learner.score(X, Y) == np.mean(Y[np.arange(len(Y)), found.argmax(axis=1)])
+    assert learner.classes_.tolist() == [0, 1, 2, 3] and learner.n_features_in_ == X.shape[1]
+    P = learner.label_distributions_
+    assert P.shape == Y.shape and P.min() >= 0 and not P[Y == 0].any()
+    if is_multi_label(learner):
+        assert set(np.unique(learner.predict(X))) <= {0, 1} and learner.predict(X).shape == Y.shape
+        assert (learner.transduction_ <= Y).all() and learner.transduction_.any(axis=1).all()
+    else:
+        assert (learner.predict(X) == found.argmax(axis=1)).all()
+        assert (learner.transduction_ == np.where(Y > 0, P, -1).argmax(axis=1)).all()
+        np.testing.assert_allclose(P.sum(axis=1), 1)
+
+
+def test_sparse_input_gives_sparse_matrices_and_the_same_answers(learner):
+    dense = clone(learner).fit(X, Y)
+    learner.fit(sparse.csc_matrix(X), sparse.csr_matrix(Y))
+    assert sparse.issparse(learner.label_distributions_)
+    assert sparse.issparse(learner.transduction_) == is_multi_label(learner)
+    np.testing.assert_allclose(to_dense(learner.label_distributions_), dense.label_distributions_, atol=0.02)
+    for new in (X_new, sparse.coo_array(X_new)):
+        for model in (learner, dense):
+            assert (model.decision_function(new).argmax(axis=1) == dense.decision_function(X_new).argmax(axis=1)).all()
+
+
+def test_every_form_of_candidates_gives_the_same_model(learner):
+    expected = scores(learner)
+    sets = [set(NAMES[row > 0]) for row in Y]
+    for form in (sets, [sorted(row) for row in sets], pd.DataFrame(Y, columns=NAMES)):
+        learner.fit(X, form)
+        assert learner.classes_.tolist() == NAMES.tolist()
+        np.testing.assert_array_equal(learner.decision_function(X_new), expected)
+        assert learner.score(X[:9], sets[:9]) == learner.score(X[:9], Y[:9])
+    if not is_multi_label(learner):
+        assert learner.predict(X_new).tolist() == NAMES[expected.argmax(axis=1)].tolist()
+    for form in (2 * Y - 1, Y.astype(bool), Y.astype(np.uint8), Y.tolist()):
+        np.testing.assert_array_equal(scores(learner, Y=form), expected)
+
+
+def test_score_is_accuracy_for_ordinary_labels(learner):
+    learner.fit(X, NAMES[y])
+    assert learner.score(X, NAMES[y]) == np.mean(learner.decision_function(X).argmax(axis=1) == y) > 0.8
+
+
+def test_data_frames_are_matched_by_their_column_names(learner):
+    frame = pd.DataFrame(X).add_prefix("x")
+    learner.fit(frame, Y)
+    np.testing.assert_array_equal(learner.decision_function(frame), scores(learner, X_new=X))
+    with pytest.raises(InputError, match="feature names"):
+        learner.predict(frame[frame.columns[::-1]])
+
+
+@pytest.mark.parametrize("features", [np.clip(20 * X + 128, 0, 255).astype(np.uint8), X > 0], ids=["uint8", "bool"])
+def test_integer_and_boolean_features_count_as_numbers(learner, features):
+    as_floats = features.astype(float)
+    np.testing.assert_array_equal(scores(learner, features, Y, features), scores(learner, as_floats, Y, as_floats))
+
+
+def test_float32_features_mix_with_float64(learner):
+    found = scores(learner, X.astype(np.float32))
+    assert np.mean(found.argmax(axis=1) == scores(learner, X_new=X_new.astype(np.float32)).argmax(axis=1)) > 0.9
+
+
+def test_clone_pickle_and_refit(learner):
+    expected = learner.fit(X[:40, :3], Y[:40]).fit(X, Y).decision_function(X_new)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(learner)).decision_function(X_new), expected)
+    np.testing.assert_array_equal(scores(learner), expected)
+
+
+def test_a_row_is_scored_the_same_alone(learner):
+    learner.fit(X, Y)
+    np.testing.assert_allclose(learner.decision_function(X_new[3:4]), learner.decision_function(X_new)[3:4], atol=1e-4)
+
+
+def test_works_in_a_pipeline_and_a_search(learner):
+    search = GridSearchCV(
+        make_pipeline(StandardScaler(), learner),
+        {"standardscaler__with_std": [True, False]},
+        cv=CandidateKFold(2, random_state=0),
+        error_score="raise",
+    )
+    assert search.fit(X, Y).best_score_ > 0.7
+
+
+def test_a_new_row_that_resembles_nothing(learner):
+    if "n_neighbors" in learner.get_params():
+        learner.set_params(n_neighbors=2)
+    learner.fit([[4, 0], [4, 1], [4, 2], [0, 4], [1, 4], [2, 4]], [{0}] * 3 + [{1}] * 3)
+    strangers = [[0, 0], [-1e6, -1e6]]
+    with np.errstate(divide="raise", invalid="raise"):
+        assert np.isfinite(learner.decision_function(strangers)).all()
+        if hasattr(learner, "predict_proba") and not is_multi_label(learner):
+            np.testing.assert_allclose(learner.predict_proba(strangers).sum(axis=1), 1)
+
+
+@pytest.mark.parametrize(
+    ("features", "candidates"),
+    [
+        ([[2], [2], [2], [2], [9]], [{0}] * 4 + [{1}]),
+        ([[0, 0]] * 4, [[1, 1, 0], [1, 0, 0], [0, 1, 0], [1, 1, 0]]),
+        ([[1, 2]], [[1, 1]]),
+        ([[1], [2], [3]], ["owl"] * 3),
+    ],
+    ids=["identical rows", "zero rows and an unused label", "one row", "one label"],
+)
+def test_degenerate_data_gives_finite_results(learner, features, candidates):
+    learner.fit(features, candidates)
+    assert np.isfinite(learner.label_distributions_).all() and np.isfinite(learner.decision_function(features)).all()
+    assert len(learner.predict(features)) == len(features)
+
+
+def test_a_row_without_candidates(learner):
+    blank = Y.copy()
+    blank[7] = 0
+    if is_multi_label(learner):
+        assert not learner.fit(X, blank).transduction_[7].any()
+    else:
+        with pytest.raises(InputError, match="row 7 has none"):
+            learner.fit(X, blank)
+
+
+def test_bad_input_is_named(learner):
+    with pytest.raises(NotFittedError):
+        learner.predict(X)
+    holed = X.copy()
+    holed[5, 2] = np.nan
+    with pytest.raises(InputError, match="NaN in row 5, column 2"):
+        learner.fit(holed, Y)
+    with pytest.raises(InputError, match="transposed"):
+        learner.fit(X, Y.T)
+    with pytest.raises(InputError, match="X has 3 features"):
+        learner.fit(X, Y).predict(X[:, :3])
+
+
+def test_every_parameter_is_documented_and_checked(learner):
+    for name in inspect.signature(type(learner)).parameters:
+        assert f"{name} :" in type(learner).__doc__ or f"{name}, " in type(learner).__doc__
+        with pytest.raises(InputError, match=name):
+            clone(learner).set_params(**{name: "nonsense"}).fit(X, Y)
