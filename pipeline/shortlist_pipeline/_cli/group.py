@@ -1,0 +1,88 @@
+"""The one place where errors become messages and exit statuses."""
+
+import errno
+import logging
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from shortlist._errors import InputError
+from shortlist_pipeline._messages import Stopped, log
+
+INCOMPLETE, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+_REMEDIES = {
+    errno.ENOSPC: "Free some space, or write somewhere else.",
+    errno.EDQUOT: "Free some space, or write somewhere else.",
+    errno.EROFS: "Write somewhere else.",
+    errno.EACCES: "Check the permissions, or use another place.",
+    errno.EPERM: "Check the permissions, or use another place.",
+}
+
+
+class Commands(click.Group):
+    """Notes that were added to an exception, such as how to resume, are printed after its message."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with _logging_to_stderr(), _termination_as_interrupt():
+                return super().invoke(ctx)
+        except InputError as error:
+            _exit(ctx, BAD_INPUT, f"Error: {error}", error)
+        except BrokenPipeError:
+            raise  # click ends quietly when a reader such as `head` leaves
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            cause = str(error.strerror or error).rstrip(".")
+            _exit(ctx, BAD_INPUT, f"Error: {place}{cause}. {_REMEDIES.get(error.errno or 0, '')}".strip(), error)
+        except Stopped as error:
+            _exit(ctx, INCOMPLETE, str(error), error)
+        except KeyboardInterrupt as error:
+            _exit(ctx, INTERRUPTED, "Interrupted.", error)
+
+
+def _exit(ctx: click.Context, status: int, message: str, error: BaseException) -> None:
+    click.echo("\n".join([message, *getattr(error, "__notes__", ())]), err=True)
+    ctx.exit(status)
+
+
+class _Stderr(logging.Handler):
+    """Looks the stream up anew each time, since a progress bar replaces it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(f"{'Warning: ' if record.levelno >= logging.WARNING else ''}{record.getMessage()}", file=sys.stderr)
+
+
+@contextmanager
+def _logging_to_stderr() -> Iterator[None]:
+    handler, level, propagate = _Stderr(), log.level, log.propagate
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+        log.propagate = propagate
+
+
+@contextmanager
+def _termination_as_interrupt() -> Iterator[None]:
+    """A job queue ends a process with SIGTERM, which should tidy up as Ctrl-C does."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,138 @@
+"""Start or join a cluster. One that was started here is always shut down; one that was joined never is."""
+
+import logging
+import ssl
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pkgutil import resolve_name
+from typing import Any
+
+import dask
+from dask.system import CPU_COUNT
+from distributed import Client, LocalCluster, Security
+from distributed.system import MEMORY_LIMIT
+
+from shortlist._errors import InputError
+from shortlist_pipeline._cluster.config import ClusterConfig
+from shortlist_pipeline._messages import log
+
+_CONNECT_SECONDS = 5
+_LEAST_WORKER_BYTES = 2**30
+_ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
+_LOCAL_SETTINGS = {
+    "distributed.worker.profile.enabled": True,
+    "distributed.worker.profile.interval": "100ms",  # every 10 ms, the default, it takes the GIL from the fits
+    "distributed.admin.system-monitor.gil.enabled": False,
+}
+
+
+@contextmanager
+def connect(config: ClusterConfig) -> Iterator[Client]:
+    """A client of the cluster, once it has a worker. Logs the dashboard's address."""
+    with ExitStack() as stack:
+        if config.scheduler:
+            client = _join(config)
+        else:
+            stack.enter_context(dask.config.set({} if config.class_ else _LOCAL_SETTINGS))
+            cluster = _start_class(config) if config.class_ else _start_local(config)
+            stack.callback(_shut_down, cluster)
+            if config.adapt:
+                cluster.adapt(minimum=config.adapt.minimum, maximum=config.adapt.maximum)
+            elif config.class_ and (config.workers or not getattr(cluster, "worker_spec", True)):
+                cluster.scale(config.workers or 1)
+            client = Client(cluster, set_as_default=False)
+        stack.callback(_shut_down, client)
+        if config.dashboard and "dashboard" in client.scheduler_info().get("services", {}):
+            log.info("Dashboard: %s", client.dashboard_link)
+        # An adaptive cluster starts and keeps a worker only while there is a task or a result to hold.
+        demand = None if config.scheduler else client.submit(int, key="await-workers")
+        wait_for_worker(client, config.patience)
+        yield client
+        del demand
+
+
+def wait_for_worker(client: Client, seconds: float) -> None:
+    deadline, told = time.monotonic() + seconds, False
+    while not client.nthreads():
+        if time.monotonic() > deadline:
+            address = client.scheduler.address
+            raise InputError(
+                f"No worker has joined {address} in {seconds:g} s. Start some with "
+                f"`dask worker {address} --nthreads 1 --nworkers auto`, or raise `wait` in cluster.yaml."
+            )
+        if not told:
+            log.info("Waiting up to %g s for a worker.", seconds)
+            told = True
+        time.sleep(0.2)
+
+
+def _join(config: ClusterConfig) -> Client:
+    address = str(config.scheduler)
+    try:
+        security = config.tls and Security(
+            tls_ca_file=config.tls.ca,
+            tls_client_cert=config.tls.cert,
+            tls_client_key=config.tls.key,
+            require_encryption=True,
+        )
+        if security and "://" not in address:
+            address = f"tls://{address}"
+        return Client(address, security=security, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError, ssl.SSLError) as error:
+        cause = error.__cause__ if isinstance(error.__cause__, ssl.SSLError) else error
+        remedy = "Check the address, and that `dask scheduler` is running there."
+        if address.startswith("tls://"):
+            remedy += " TLS needs `tls: {ca, cert, key}` in cluster.yaml, signed by the scheduler's authority."
+        raise InputError(f"Cannot reach the scheduler at {address} ({cause}). {remedy}") from None
+
+
+def _start_local(config: ClusterConfig) -> LocalCluster:
+    most = config.adapt.maximum if config.adapt else config.workers
+    most = most or max(1, min(CPU_COUNT, MEMORY_LIMIT // _LEAST_WORKER_BYTES))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Port .* is already in use")  # it takes another, which is printed
+        try:
+            return LocalCluster(
+                n_workers=max(config.adapt.minimum, 1) if config.adapt else most,
+                threads_per_worker=1,
+                processes=True,
+                memory_limit=MEMORY_LIMIT // most if config.memory == "auto" else config.memory,
+                host="127.0.0.1",
+                dashboard_address=config.dashboard or "127.0.0.1:0",
+                scheduler_kwargs={"dashboard": config.dashboard is not None},
+                silence_logs=logging.CRITICAL,
+                env=_ONE_THREAD,
+            )
+        except RuntimeError as error:
+            raise InputError(
+                f"The local cluster did not start ({error.__cause__ or error}). Check `memory` and `dashboard` in "
+                "cluster.yaml. A Python script must start it under `if __name__ == '__main__':`."
+            ) from None
+
+
+def _start_class(config: ClusterConfig) -> Any:
+    name = str(config.class_)
+    try:
+        cluster_class = resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        remedy = 'pip install ".[jobqueue]"' if name.startswith("dask_jobqueue") else "the package that has it"
+        raise InputError(f"The cluster class {name} cannot be imported ({error}). Install it: {remedy}.") from None
+    arguments = dict(config.arguments)
+    if cluster_class is LocalCluster:
+        arguments = {"dashboard_address": "127.0.0.1:8787", "threads_per_worker": 1, **arguments}
+    try:
+        cluster = cluster_class(**arguments)
+    except Exception as error:
+        raise InputError(
+            f"{name} did not start ({type(error).__name__}: {error}). Check `arguments` in cluster.yaml."
+        ) from None
+    if not hasattr(cluster, "scheduler_address"):
+        raise InputError(f"{name} is not a Dask cluster class. Name one such as dask_jobqueue.SLURMCluster.")
+    return cluster
+
+
+def _shut_down(resource: Any) -> None:
+    with suppress(OSError, TimeoutError):  # its other end is gone already
+        resource.close()

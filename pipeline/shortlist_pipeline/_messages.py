@@ -1,0 +1,9 @@
+"""How the pipeline speaks to its user: a log, and the error of work that was cut short."""
+
+import logging
+
+log = logging.getLogger("shortlist")
+
+
+class Stopped(RuntimeError):
+    """Work ended early for a reason other than bad input, such as a lost scheduler. What had finished is kept."""

@@ -1,0 +1,206 @@
+"""A sweep from start to end."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from distributed import Client
+
+from shortlist._errors import InputError
+from shortlist_pipeline._cluster import ClusterConfig, check_access, check_workers, choose_cluster, connect, on_workers
+from shortlist_pipeline._messages import log
+from shortlist_pipeline._runs import Lease, Run, RunFolder
+from shortlist_pipeline._runs.reading import finished_fits
+from shortlist_pipeline._store import DamagedData, Location
+from shortlist_pipeline._sweep.detached import detach
+from shortlist_pipeline._sweep.job import Job, carry_out, conclude
+from shortlist_pipeline._sweep.methods import Method, users_class
+from shortlist_pipeline._sweep.placing import blockwise_sources, is_small, worker_memory
+from shortlist_pipeline._sweep.plan import Plan, check_methods, count_fits, make_plan
+from shortlist_pipeline._sweep.progress import Heartbeat, Progress
+from shortlist_pipeline._sweep.request import Request, load_request
+from shortlist_pipeline._sweep.sources import Found, find_files, open_source
+from shortlist_pipeline._sweep.work import Protocol, Unit, without
+
+
+@dataclass(frozen=True)
+class Running:
+    """How a sweep is run. None of it affects the results."""
+
+    cluster: ClusterConfig | Client
+    inline_if_small: bool = False
+    detach: bool = False
+    profile: bool = False
+    report: bool = True
+    show: Callable[[Progress], None] | None = None
+
+
+def run_sweep(
+    spec: str | Path | Mapping[str, Any], out: str | Path, *, data: str | Path | None = None, client: Any = None
+) -> pd.DataFrame:
+    """Run the fits of a spec that `out` does not hold yet, and write its results table and report there.
+
+    Parameters
+    ----------
+    spec : str, path or mapping
+        A YAML file, a preset's name, or a spec's keys as a mapping.
+    out : str or path
+        The run's folder, or any fsspec URL. It must be new, empty or a run.
+    data : str or path, optional
+        Where the spec's relative paths start. By default, the spec's folder.
+    client : distributed.Client, optional
+        It is left as it was found. By default the cluster of `cluster.yaml` in the current folder is used, or else
+        local processes, for which a script needs ``if __name__ == "__main__":``.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each fit, as in `results.parquet`. A failed fit raises nothing: see `status` and `error`.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from distributed import Client
+    >>> from sklearn.datasets import load_iris
+    >>> with tempfile.TemporaryDirectory() as folder, Client(processes=False, dashboard_address=None) as client:
+    ...     load_iris(as_frame=True).frame.to_csv(f"{folder}/iris.csv", index=False)
+    ...     iris = {"path": "iris.csv", "truth": "target"}
+    ...     spec = {"datasets": [iris], "folds": 3, "noise": {"p": 0.5, "r": 1}, "learners": ["plknn"]}
+    ...     results = run_sweep(spec, f"{folder}/run", data=folder, client=client)
+    >>> results["status"].tolist()
+    ['ok', 'ok', 'ok']
+    """
+    run = sweep(load_request(spec, data), Location(out), Running(choose_cluster() if client is None else client))
+    assert run is not None
+    return run.results.reset_index(drop=True)
+
+
+def sweep(request: Request, out: Location, running: Running) -> Run | None:
+    """The finished run, or `None` if it was handed to the scheduler."""
+    folder, found = RunFolder(out), _checked_files(request, RunFolder(out))
+    with ExitStack() as stack:
+        client = running.cluster if isinstance(running.cluster, Client) else None
+        if client is None and running.cluster.scheduler:  # at once, since it may be out of reach
+            client = stack.enter_context(connect(running.cluster))
+        elif running.detach:
+            raise InputError("--detach needs a scheduler that is running: give --scheduler, or one in cluster.yaml.")
+        heartbeat = stack.enter_context(_claimed(folder))
+        repaired = set()
+        while True:
+            try:
+                handed_over = _attempt(request, found, running, client, heartbeat)
+            except DamagedData as damage:
+                if str(damage) in repaired or not _discard(damage, folder):
+                    raise
+                repaired.add(str(damage))
+                log.warning("Some of the run's cache is damaged, and is made again.")
+            else:
+                return None if handed_over else conclude(folder, report=running.report)
+
+
+def dry_run(request: Request, out: Location | None) -> tuple[Plan, list[Unit]]:
+    """The plan and what is left of it. Writes nothing to `out`."""
+    folder = None if out is None else RunFolder(out)
+    found = _checked_files(request, folder)
+    with tempfile.TemporaryDirectory(prefix="shortlist-") as scratch:
+        plan = _plan(request, found, Location(scratch))
+    return plan, plan.units if folder is None else _left(plan, request, folder)
+
+
+def _checked_files(request: Request, folder: RunFolder | None) -> Found:
+    """All the checks that need no data."""
+    for part in request.parts:
+        check_methods(request, part)
+    if folder is not None:
+        folder.require_usable()
+    return find_files(request)
+
+
+def _plan(request: Request, found: Found, cache: Location) -> Plan:
+    return make_plan(request, found, [open_source(request, part, files, cache) for part, files in found.files.items()])
+
+
+def _left(plan: Plan, request: Request, folder: RunFolder) -> list[Unit]:
+    return without(plan.units, finished_fits(folder, with_predictions=request.spec.keep_predictions))
+
+
+@contextmanager
+def _claimed(folder: RunFolder) -> Iterator[Heartbeat]:
+    """The folder, leased and marked as a run. If it is new and the input proves bad, it is removed again."""
+    is_new = not folder.location.exists()
+    lease = Lease.acquire(folder)
+    try:
+        folder.begin()
+        with Heartbeat(lease, Progress()) as heartbeat:
+            yield heartbeat
+    except InputError:
+        if is_new and not folder.plans.exists():
+            with suppress(OSError):
+                folder.location.remove()
+        raise
+
+
+def _attempt(request: Request, found: Found, running: Running, client: Client | None, heartbeat: Heartbeat) -> bool:
+    """Plan the run and do what is left of it. Returns whether that was handed to the scheduler."""
+    spec, folder, progress = request.spec, heartbeat.lease.folder, heartbeat.progress
+    plan = _plan(request, found, folder.imports)
+    units = _left(plan, request, folder)
+    protocol = Protocol(folder, spec.seed, spec.neighbors, spec.timeout, spec.keep_predictions, spec.block_rows)
+    progress.total, progress.failed = count_fits(plan.units), 0
+    progress.done = progress.total - count_fits(units)
+    _announce(plan, progress)
+    with ExitStack() as stack:
+        if units and client is None and not (running.inline_if_small and is_small(units, protocol)):
+            client = stack.enter_context(connect(running.cluster))
+        if units and client is not None:
+            _check_cluster(client, units, folder)
+            progress.dashboard = client.dashboard_link or None
+        memory = worker_memory(client)
+        job = Job(units, protocol, memory, blockwise_sources(units, protocol, memory), running.profile)
+        heartbeat.check()
+        folder.write_plan(plan.manifest, plan.rows())
+        progress.state = "running"
+        heartbeat.beat()
+        if units and running.detach and client is not None:
+            detach(job, client, heartbeat)
+            return True
+        if units:
+            carry_out(job, client, heartbeat, running.show)
+    return False
+
+
+def _announce(plan: Plan, progress: Progress) -> None:
+    for name, facts in plan.manifest["datasets"].items():
+        size = "{rows:,} rows, {features:,} features, {labels:,} labels.".format(**facts)
+        log.info("%s", " ".join([f"{name}: {size}", *facts["notes"]]))
+    if plan.manifest["leaking"]:
+        log.warning("before_split lets copies of test rows into training. Those results are marked as leaking.")
+    log.info(
+        "%s", f"{progress.total:,} fits" + (f", {progress.done:,} of them done already." if progress.done else ".")
+    )
+
+
+def _check_cluster(client: Client, units: list[Unit], folder: RunFolder) -> None:
+    check_workers(client)
+    stores = {unit.split.source.store.location for unit in units}
+    check_access(client, writable=folder.location, readable=sorted(stores, key=str))
+    methods = {method for unit in units for method in (unit.sampler, *(fit.learner for fit in unit.fits))}
+    for name, method in {method.name: method for method in methods if method.source}.items():
+        on_workers(client, f"load {name}", "Every worker needs the same file.", _load, method)
+
+
+def _load(method: Method) -> None:
+    users_class(method)
+
+
+def _discard(damage: DamagedData, folder: RunFolder) -> bool:
+    """Remove what is damaged if the run made it, and so can make it again."""
+    made = [folder.stages / damage.stage] if damage.stage else [folder.imports / n for n in folder.imports.names()]
+    damaged = [location for location in made if str(location) in str(damage)]
+    for location in damaged:
+        location.remove()
+    return bool(damaged)

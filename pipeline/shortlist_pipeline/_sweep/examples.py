@@ -1,0 +1,49 @@
+"""Rows with all that is known about them, in memory or lazy."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shortlist._blocks import Rows, collect, fixed_spans, is_lazy, put, row_bytes, take_rows, whole
+from shortlist_pipeline._store import Store
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    X: Rows | None
+    Y: Rows  # the candidates, as CSR of float ones
+    truth: Rows | None
+    known: Rows | None  # whether each row's truth is known, if not all are
+    rows: np.ndarray  # each one's row in the store
+    groups: np.ndarray | None
+
+    @classmethod
+    def from_store(cls, store: Store, n_rows: int) -> "Examples":
+        """A view of the store's first rows."""
+        parts = [
+            part if part is None or n_rows == store.n_rows else take_rows(part, range(n_rows))
+            for part in (store.X, store.candidates, store.truth, store.truth_known)
+        ]
+        groups = None if store.groups is None else np.unique(store.groups[:n_rows], return_inverse=True)[1]
+        return cls(*parts, rows=np.arange(n_rows), groups=groups)  # type: ignore[misc]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def loaded(self) -> "Examples":
+        return replace(self, X=whole(self.X), Y=whole(self.Y), truth=whole(self.truth), known=whole(self.known))
+
+    def take(self, index: np.ndarray) -> "Examples":
+        placed = put(index) if is_lazy(self.Y) else index
+        parts = [None if part is None else take_rows(part, placed) for part in (self.X, self.Y, self.truth, self.known)]
+        groups = None if self.groups is None else self.groups[index]
+        return Examples(*parts, rows=self.rows[index], groups=groups)  # type: ignore[misc]
+
+    def with_candidates(self) -> "Examples":
+        """Without the rows that have none, from which a partial-label method cannot learn."""
+        blank = np.concatenate(collect("find-blank-rows", _blank, fixed_spans(len(self), row_bytes(self.Y)), self.Y))
+        return self.take(np.delete(np.arange(len(self)), blank)) if len(blank) else self
+
+
+def _blank(span: slice, Y: Rows) -> np.ndarray:
+    return span.start + np.flatnonzero(np.diff(Y[span].indptr) == 0)

@@ -1,0 +1,176 @@
+"""Tune, fit and apply one learner."""
+
+import time
+import warnings
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from shortlist._blocks import Rows, current_engine, is_lazy, map_rows, to_dense
+from shortlist._errors import InputError
+from shortlist._learners.base import Learner, PartialLabelLearner
+from shortlist._metric_table import MULTI, SINGLE
+from shortlist._random import derive_seed
+from shortlist.model_selection import assign_folds
+from shortlist_pipeline._runs import Outcome
+from shortlist_pipeline._sweep.examples import Examples
+from shortlist_pipeline._sweep.folds import in_form_for, is_ours
+from shortlist_pipeline._sweep.methods import Method, make_learner
+from shortlist_pipeline._sweep.predictions import Outputs, keep_predictions, top_labels
+from shortlist_pipeline._sweep.scoring import covering, recovered, score
+from shortlist_pipeline._sweep.spec import LearnerEntry, grid
+from shortlist_pipeline._sweep.work import Fit, Protocol, Source
+
+_WARNINGS_KEPT = 3
+_DEFAULTS = LearnerEntry(name="")
+
+
+@dataclass(frozen=True, eq=False)
+class Replenished:
+    """What a learner is given: the training rows, then any that the sampler added."""
+
+    X: Rows
+    Y: Rows
+    recall: float | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    fit: Fit
+    source: Source
+    protocol: Protocol
+    train: Examples
+    test: Examples
+    sampler: Any  # unfitted, or None
+    replenished: Replenished
+
+
+def replenish(train: Examples, sampler: Any) -> Replenished:
+    if sampler is None:
+        return Replenished(train.X, train.Y)
+    sampler = clone(sampler, safe=False)
+    X, Y = sampler.fit_resample(*in_form_for(sampler, train.X, train.Y))
+    details = {}
+    if hasattr(sampler, "n_added_"):
+        before = np.bincount(sampler.assignment_, minlength=Y.shape[1])
+        details = {"class_sizes_before": before, "class_sizes_after": before + sampler.n_added_}
+    return Replenished(X, Y, getattr(sampler, "neighbor_recall_", None), details)
+
+
+def run_trial(trial: Trial) -> Outcome:
+    method, task = trial.fit.learner, trial.source.task
+    details = dict(trial.replenished.details)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("default")
+        learner = _learner(trial, method)  # ahead of the clock, since it may import
+        started = _clock()
+        if method.settings.get("tune"):
+            details["tuned"] = _tune(trial)
+            learner = _learner(trial, replace(method, settings=method.settings | details["tuned"]))
+        train, n_train = _fit(learner, task, trial.train, trial.replenished)
+        fitted = _clock()
+        scores = _scores(learner, trial.test)
+        predicted = _clock()
+        outputs = _outputs(learner, scores, trial.test, task, method.settings.get("label_set", _DEFAULTS.label_set))
+    measures, recalls = score(trial.test, outputs, trial.source)
+    recall = [
+        value for value in (trial.replenished.recall, getattr(learner, "neighbor_recall_", None)) if value is not None
+    ]
+    measures |= {
+        "n_train": n_train,
+        "n_test": len(trial.test),
+        "fit_seconds": fitted - started,
+        "predict_seconds": predicted - fitted,
+        "recovered": recovered(train, learner, task),
+        "neighbor_recall": min(recall, default=np.nan),
+    }
+    optional = {
+        "recall_per_class": recalls,
+        "changes": getattr(learner, "changes_", None),
+        "chosen": getattr(learner, "chosen_", None),
+        "warnings": list(dict.fromkeys(str(warning.message) for warning in caught))[:_WARNINGS_KEPT] or None,
+    }
+    details |= {key: value for key, value in optional.items() if value is not None}
+    files = []
+    if trial.protocol.keep_predictions:
+        files = keep_predictions(trial.fit.id, trial.test, outputs, trial.source.store, trial.protocol.folder)
+    return Outcome(trial.fit.id, None, measures, details, files)
+
+
+def _clock() -> float:
+    """Runs on by what a shared neighbour search had cost, so that a fit's time does not depend on who came first."""
+    return time.perf_counter() + getattr(current_engine(), "saved_seconds", 0.0)
+
+
+def _learner(trial: Trial, method: Method) -> Any:
+    return make_learner(method, task=trial.source.task, seed=trial.protocol.seed, neighbors=trial.protocol.neighbors)
+
+
+def _fit(learner: Any, task: str, train: Examples, replenished: Replenished) -> tuple[Examples, int]:
+    """Returns the given rows that the learner saw, and the number of all that it saw."""
+    X, Y = replenished.X, replenished.Y
+    if task == MULTI and getattr(learner, "_task", None) == SINGLE and Y is train.Y:
+        train = train.with_candidates()
+        X, Y = train.X, train.Y
+    learner.fit(*in_form_for(learner, X, Y))
+    return train, X.shape[0]
+
+
+def _tune(trial: Trial) -> dict[str, Any]:
+    """The first setting with the best covering rate over inner folds. True labels play no part."""
+    method, train = trial.fit.learner, replace(trial.train, truth=None, known=None)
+    settings = list(grid(method.settings["tune"]))
+    n_folds = method.settings.get("tune_folds", _DEFAULTS.tune_folds)
+    folds = assign_folds(len(train), n_folds, groups=train.groups, seed=derive_seed(trial.protocol.seed, "tune"))
+    covered = np.zeros(len(settings))
+    for fold in range(n_folds):
+        inner, held_out = train.take(np.flatnonzero(folds != fold)), train.take(np.flatnonzero(folds == fold))
+        replenished = replenish(inner, trial.sampler)  # anew, so that no copy of a held-out row is trained on
+        for number, setting in enumerate(settings):
+            learner = _learner(trial, replace(method, settings=method.settings | setting))
+            _fit(learner, trial.source.task, inner, replenished)
+            covered[number] += covering(held_out, _scores(learner, held_out))
+    return settings[int(covered.argmax())]
+
+
+def _outputs(learner: Any, scores: Rows, test: Examples, task: str, rule: int | str) -> Outputs:
+    predicted = probabilities = None
+    ours = is_ours(learner)
+    if hasattr(learner, "predict") and not (ours and (task == SINGLE or isinstance(learner, PartialLabelLearner))):
+        predicted = learner.predict(in_form_for(learner, test.X)[0])
+        predicted = predicted if ours else _checked_predictions(predicted, test)
+    if predicted is None or (len(predicted.shape) == 2) != (task == MULTI):  # not a learner for this kind of data
+        predicted = map_rows(top_labels, scores, args=(None if task == SINGLE else rule,))
+    if task == SINGLE and hasattr(learner, "predict_proba"):
+        probabilities = _matrix(learner, "predict_proba", test)
+    return Outputs(scores, predicted, probabilities)
+
+
+def _scores(learner: Any, test: Examples) -> Rows:
+    for method in ("decision_function", "predict_proba"):
+        if hasattr(learner, method):
+            return _matrix(learner, method, test)
+    predicted = _checked_predictions(learner.predict(in_form_for(learner, test.X)[0]), test)
+    return (predicted if predicted.ndim == 2 else predicted[:, None] == np.arange(test.Y.shape[1])).astype(float)
+
+
+def _matrix(learner: Any, method: str, test: Examples) -> Rows:
+    result = getattr(learner, method)(in_form_for(learner, test.X)[0])
+    if not isinstance(learner, Learner):
+        result = np.asarray(to_dense(result), dtype=np.float64)
+    if result.shape != test.Y.shape:
+        raise InputError(f"{method} must give rows x labels, {test.Y.shape}, but gave {result.shape}.")
+    return result
+
+
+def _checked_predictions(predicted: Any, test: Examples) -> Rows:
+    if not is_lazy(predicted):
+        predicted = np.asarray(to_dense(predicted))
+        is_vector = predicted.shape == (len(test),) and np.isin(predicted, np.arange(test.Y.shape[1])).all()
+        if not is_vector and predicted.shape != test.Y.shape:
+            raise InputError("predict must give a column number for each row, or a 0/1 matrix of rows x labels.")
+        predicted = predicted.astype(np.int64) if is_vector else predicted > 0
+    return predicted

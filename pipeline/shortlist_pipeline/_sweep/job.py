@@ -1,0 +1,87 @@
+"""Carry out the fits that are left, and turn what the run then holds into its table and its report."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from distributed import Client, performance_report
+
+from shortlist_pipeline._messages import log
+from shortlist_pipeline._report import write_report
+from shortlist_pipeline._runs import Run, RunFolder, read_run
+from shortlist_pipeline._runs.reading import discard_stray_predictions
+from shortlist_pipeline._sweep.driver import Driver
+from shortlist_pipeline._sweep.executors import DaskExecutor, InlineExecutor
+from shortlist_pipeline._sweep.progress import Heartbeat, Progress
+from shortlist_pipeline._sweep.work import Protocol, Unit
+
+_LEAST_RECALL = 0.9
+_WARNINGS_LOGGED = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    units: list[Unit]
+    protocol: Protocol
+    memory: float  # of the smallest worker
+    blockwise: frozenset[str]  # the data sets that are too large for one task
+    profile: bool
+
+
+def carry_out(job: Job, client: Client | None, heartbeat: Heartbeat, show: Callable[[Progress], None] | None) -> None:
+    """Without a client, the fits run in this process."""
+    folder = job.protocol.folder
+
+    def on_turn() -> None:
+        heartbeat.check()
+        if show:
+            show(heartbeat.progress)
+
+    with ExitStack() as stack:
+        folder.attempts.remove()
+        stack.callback(_forget_attempts, folder)
+        if client is not None and job.profile:
+            stack.enter_context(_profiled(client, folder))
+        executor = stack.enter_context(closing(DaskExecutor(client, job.blockwise) if client else InlineExecutor()))
+        Driver(job.units, job.protocol, heartbeat.progress, job.memory, job.blockwise).run(executor, on_turn)
+
+
+def conclude(folder: RunFolder, *, report: bool = True) -> Run:
+    run = read_run(folder.location)
+    folder.write_results(run.results)
+    discard_stray_predictions(folder)
+    for name, recall in run.results.groupby("dataset", sort=False)["neighbor_recall"].min().items():
+        if recall < _LEAST_RECALL:
+            log.warning(
+                "On %s the approximate search found as few as %.0f%% of the true neighbours. Try --neighbors exact.",
+                name,
+                100 * recall,
+            )
+    raised = Counter(message for details in run.details.values() for message in details.get("warnings", ()))
+    for message, count in raised.most_common(_WARNINGS_LOGGED):
+        log.warning("%s of the fits warned: %s", f"{count:,}", message)
+    if report:
+        write_report(run, folder.location)
+    return run
+
+
+def _forget_attempts(folder: RunFolder) -> None:
+    """A task that is still running stops when it misses its marker."""
+    with suppress(OSError):
+        folder.attempts.remove()
+
+
+@contextmanager
+def _profiled(client: Client, folder: RunFolder) -> Iterator[None]:
+    with tempfile.TemporaryDirectory() as scratch:
+        file = Path(scratch, "performance.html")
+        report = performance_report(filename=str(file))
+        with client.as_current():
+            report.__enter__()
+        yield
+        with client.as_current():  # only after success: a lost scheduler would hold up the exit
+            report.__exit__(None, None, None)
+        (folder.location / file.name).write_bytes(file.read_bytes())

@@ -1,0 +1,64 @@
+"""Decide which data sets go block by block, and refuse a method that would not fit in a worker."""
+
+from collections import defaultdict
+
+import numpy as np
+from distributed import Client
+from distributed.system import MEMORY_LIMIT
+
+from shortlist._blocks import fixed_spans, row_bytes
+from shortlist._errors import InputError
+from shortlist_pipeline._graphs.placement import data_shape, is_large, require_fit
+from shortlist_pipeline._sweep.methods import make_learner, make_sampler
+from shortlist_pipeline._sweep.work import Protocol, Source, Unit
+
+
+def worker_memory(client: Client | None) -> float:
+    """The smallest worker's limit, or this machine's memory where there is no worker or no limit."""
+    workers = client.scheduler_info(n_workers=-1)["workers"] if client else {}
+    return min((worker["memory_limit"] or MEMORY_LIMIT for worker in workers.values()), default=MEMORY_LIMIT)
+
+
+def is_small(units: list[Unit], protocol: Protocol) -> bool:
+    """Whether this process could do the fits by itself."""
+    return not any(_is_blockwise(source, own, protocol, MEMORY_LIMIT)[0] for source, own in _by_source(units).items())
+
+
+def blockwise_sources(units: list[Unit], protocol: Protocol, memory: float) -> frozenset[str]:
+    names = set()
+    for source, own in _by_source(units).items():
+        blockwise, growth = _is_blockwise(source, own, protocol, memory)
+        if blockwise:
+            names.add(source.name)
+            for method in {unit.sampler for unit in own if unit.sampler.source}:
+                if not getattr(make_sampler(method, seed=0), "_blockwise", False):
+                    raise InputError(f"{source.name} is too large for one task, and {method.name} needs all its rows.")
+        share = max(unit.split.train_share or 1 - 1 / source.folds or 1 for unit in own)
+        shape = data_shape(source.store, share * growth)
+        for method in dict.fromkeys(fit.learner for unit in own for fit in unit.fits):
+            learner = make_learner(method, task=source.task, seed=0)
+            if not getattr(learner, "_blockwise", False):
+                require_fit(f"On {source.name}, {method.name}", learner, shape, memory)
+    return frozenset(names)
+
+
+def _by_source(units: list[Unit]) -> dict[Source, list[Unit]]:
+    sources = defaultdict(list)
+    for unit in units:
+        sources[unit.split.source].append(unit)
+    return sources
+
+
+def _is_blockwise(source: Source, units: list[Unit], protocol: Protocol, memory: float) -> tuple[bool, float]:
+    growth = _growth(source) if any(unit.sampler.name != "none" for unit in units) else 1.0
+    return protocol.block_rows is not None or is_large(source.store, memory, growth), growth
+
+
+def _growth(source: Source) -> float:
+    """About how many times its rows a data set has once every class is as large as the largest."""
+    Y = source.store.candidates
+    sizes = np.zeros(Y.shape[1])
+    for span in fixed_spans(Y.shape[0], row_bytes(Y)):
+        block = Y[span]
+        sizes += block.T @ (1 / np.maximum(np.diff(block.indptr), 1))
+    return max(1.0, float(sizes.max() * np.count_nonzero(sizes) / Y.shape[0]))

@@ -1,0 +1,150 @@
+"""List every fit of a sweep, each under a name made of all that affects its numbers."""
+
+import hashlib
+import json
+import platform
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from importlib.metadata import PackageNotFoundError, version
+from itertools import product
+from math import prod
+from typing import Any
+
+from shortlist import __version__
+from shortlist._errors import InputError
+from shortlist._metric_table import MULTI, SINGLE
+from shortlist_pipeline._sweep.methods import Method, make_learner, make_sampler
+from shortlist_pipeline._sweep.request import Part, Request
+from shortlist_pipeline._sweep.sources import Found, Opened
+from shortlist_pipeline._sweep.spec import Noise, Spec, check_fit_count, grid
+from shortlist_pipeline._sweep.work import Fit, Split, Unit
+
+_RECORDED = ("numpy", "scipy", "scikit-learn", "numba", "pynndescent", "pandas", "dask", "distributed", "zarr")
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    units: list[Unit]
+    manifest: dict[str, Any]
+
+    def rows(self) -> list[dict[str, Any]]:
+        """The identifying columns of the results table."""
+        return [
+            {
+                "fit_id": fit.id,
+                "dataset": unit.split.source.name,
+                "task": unit.split.source.task,
+                "noise": unit.noise.label,
+                **vars(unit.noise),
+                "sampler": unit.sampler.name,
+                "sampler_params": unit.sampler.settings_json,
+                "learner": fit.learner.name,
+                "params": fit.learner.settings_json,
+                "repeat": unit.split.repeat,
+                "fold": unit.split.fold,
+                "train_share": unit.split.train_share,
+                "leaking": unit.leaking,
+            }
+            for unit in self.units
+            for fit in unit.fits
+        ]
+
+
+def count_fits(units: list[Unit]) -> int:
+    return sum(len(unit.fits) for unit in units)
+
+
+def check_methods(request: Request, part: Part, task: str | None = None) -> None:
+    """Refuse a bad parameter. While the task is open, `auto`'s need only suit one of the two."""
+    for method, place in part.samplers.items():
+        try:
+            sampler = make_sampler(method, seed=0)
+            if method.settings.get("before_split") and not hasattr(sampler, "_replenish"):
+                raise InputError("before_split works only with the samplers of shortlist.")
+        except InputError as error:
+            raise request.document.error(place, str(error)) from None
+    for method, place in part.learners.items():
+        tasks = [task] if task else [SINGLE, MULTI] if method.name == "auto" else [SINGLE]
+        problems = [_problem_of(method, task) for task in tasks]
+        if all(problems):
+            raise request.document.error(place, str(problems[0]))
+
+
+def make_plan(request: Request, found: Found, opened: list[Opened]) -> Plan:
+    spec = request.spec
+    for item in opened:
+        check_methods(request, item.part, item.source.task)
+    shares = list(dict.fromkeys(spec.train_share))
+    try:
+        sizes = (
+            prod(map(len, (item.noises, item.part.samplers, item.part.learners))) * item.source.folds for item in opened
+        )
+        check_fit_count(sum(sizes) * spec.repeats * len(shares))
+    except ValueError as error:
+        raise request.document.error((), str(error)) from None
+    units = [
+        _unit(spec, Split(item.source, repeat, fold, share), noise, sampler, item.part.learners)
+        for item in opened
+        for share, noise, sampler, repeat, fold in product(
+            shares, item.noises, item.part.samplers, range(spec.repeats), range(item.source.folds)
+        )
+    ]
+    defaults = {key: getattr(spec, key) for key in ("seed", "folds", "repeats", "scale", "neighbors")}
+    manifest = {
+        "name": request.name,
+        "description": spec.description,
+        "spec": defaults | request.content,
+        "seed": spec.seed,
+        "versions": _versions(),
+        "leaking": any(unit.leaking for unit in units),
+        "missing_datasets": found.missing,
+        "datasets": {item.source.name: item.description for item in opened},
+        "code": {
+            method.name: method.source
+            for part in found.files
+            for method in part.samplers | part.learners
+            if method.source
+        },
+    }
+    return Plan(units, manifest)
+
+
+def _problem_of(method: Method, task: str) -> str | None:
+    try:
+        for setting in grid(method.settings.get("tune", {})):
+            learner = make_learner(replace(method, settings=method.settings | setting), task=task, seed=0)
+    except InputError as error:
+        return str(error)
+    if not any(hasattr(type(learner), name) for name in ("predict", "decision_function", "predict_proba")):
+        return f"{method.name} cannot be scored. Give it predict, and decision_function or predict_proba."
+    if "label_set" in method.settings and getattr(learner, "_task", None) == MULTI:
+        return f"label_set is for partial-label learners, and {method.name} chooses its own label sets. Remove it."
+    return None
+
+
+def _unit(spec: Spec, split: Split, noise: Noise, sampler: Method, learners: Iterable[Method]) -> Unit:
+    source = split.source
+    shared = json.dumps(
+        [
+            [__version__, spec.seed, spec.neighbors],
+            [source.name, source.digest, source.task, source.scale, source.split, source.folds, source.n_rows],
+            [split.repeat, split.fold, split.train_share, noise.label],
+            _identity(sampler),
+        ]
+    )
+    fits = (Fit(hashlib.sha256((shared + _identity(learner)).encode()).hexdigest(), learner) for learner in learners)
+    return Unit(split, noise, sampler, tuple(fits))
+
+
+def _identity(method: Method) -> str:
+    tuned = list(method.settings.get("tune", ()))  # their order decides ties
+    return f"{method.name} {method.settings_json} {tuned} {method.source}"
+
+
+def _versions() -> dict[str, str]:
+    versions = {"shortlist": __version__, "python": platform.python_version()}
+    for package in _RECORDED:
+        with suppress(PackageNotFoundError):
+            versions[package] = version(package)
+    return versions

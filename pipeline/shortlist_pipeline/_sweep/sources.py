@@ -1,0 +1,165 @@
+"""Import a spec's data sets and settle how each is used."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shortlist._blocks import fixed_spans, row_bytes, whole
+from shortlist._errors import InputError
+from shortlist._metric_table import MULTI, SINGLE
+from shortlist.model_selection import assign_folds
+from shortlist_pipeline._messages import log
+from shortlist_pipeline._store import Location, Store, ensure_store
+from shortlist_pipeline._sweep.files import DataFolder
+from shortlist_pipeline._sweep.folds import given_folds
+from shortlist_pipeline._sweep.methods import learner_task
+from shortlist_pipeline._sweep.request import Part, Request
+from shortlist_pipeline._sweep.spec import DatasetEntry, Noise
+from shortlist_pipeline._sweep.work import Source
+
+
+@dataclass(frozen=True)
+class Found:
+    files: dict[Part, list[str]]
+    missing: dict[str, str]  # where to get each of the others
+
+
+@dataclass(frozen=True, eq=False)
+class Opened:
+    part: Part
+    source: Source
+    noises: list[Noise]
+    description: dict[str, Any]  # for the manifest
+
+
+@dataclass(frozen=True, eq=False)
+class _TruthSummary:
+    class_sizes: np.ndarray
+    unknown: int  # rows
+    empty: int  # rows known to have no label
+    several: int
+
+
+def find_files(request: Request) -> Found:
+    folder = DataFolder(request.data)
+    found = Found({}, {})
+    for part in request.parts:
+        entry = part.entry
+        if files := folder.files_of(entry):
+            found.files[part] = files
+        else:
+            origin = f" from {entry.origin}" if entry.origin else ""
+            found.missing[entry.title] = f"{' and '.join(entry.find[0])}{origin}"
+    listing = "".join(f"\n  {name}: {where}" for name, where in found.missing.items())
+    if not found.files:
+        raise InputError(
+            f"None of the data sets of {request.name} is under {Location(request.data)}. "
+            f"Get some, and pass their folder with --data:{listing}"
+        )
+    if found.missing:
+        log.warning("These data sets are not under %s and are left out:%s", request.data, listing)
+    return found
+
+
+def open_source(request: Request, part: Part, files: list[str], cache: Location) -> Opened:
+    entry, spec = part.entry, request.spec
+    options = entry.read_options
+    if test := options.get("test"):
+        resolve = DataFolder(request.data).resolve
+        options["test"] = resolve(test) if isinstance(test, str) else [resolve(path) for path in test]
+    store = ensure_store(files if len(files) > 1 else files[0], cache, chunk_rows=spec.chunk_rows, **options)
+    try:
+        split, folds, n_rows, notes = _splitting(store, entry, spec.folds)
+        truth = None if store.truth is None else _summarize_truth(store, n_rows)
+        task = _task(entry.task or spec.task, part, truth)
+        noises = list(dict.fromkeys(noise for item in entry.noise or spec.noise for noise in item.expand()))
+        for noise in noises:
+            _check_noise(noise, task, truth)
+        _check_shares(spec.train_share, store, split, folds)
+    except InputError as error:
+        raise InputError(f"{entry.title} ({files[0]}): {error}") from None
+    classes = () if truth is None else tuple(np.flatnonzero(truth.class_sizes).tolist())
+    source = Source(entry.title, store.digest, task, entry.scale or spec.scale, split, folds, n_rows, store, classes)
+    if truth is not None and truth.unknown:
+        notes.append(f"{truth.unknown:,} of {n_rows:,} rows have no true label; metrics that need one leave them out.")
+    description = {
+        "rows": n_rows,
+        "features": store.X.shape[1],
+        "labels": len(store.label_names),
+        "label_names": [str(name) for name in store.label_names],
+        "task": task,
+        "has_truth": truth is not None,
+        "digest": store.digest,
+        "files": files,
+        "scale": source.scale,
+        "split": split,
+        "folds": folds,
+        "notes": [*store.notes, *notes],
+    }
+    return Opened(part, source, noises, description)
+
+
+def _splitting(store: Store, entry: DatasetEntry, default_folds: int) -> tuple[str, int, int, list[str]]:
+    """The kind of split, its number of folds, the rows that take part and what to tell the user."""
+    n_rows, notes = store.n_rows, []
+    if entry.folds is None and store.is_test is not None:
+        return "test part", 1, n_rows, ["It is split as its source is: one training part and one test part."]
+    if entry.folds is None and store.folds is not None:
+        folds = int(given_folds(store).max()) + 1
+        if folds < 2:
+            raise InputError("its fold column has only one value, so nothing is left to train on.")
+        return "fold column", folds, n_rows, [f"It is split by its own fold column, into {folds} folds."]
+    if store.is_test is not None:
+        n_rows -= int(whole(store.is_test).sum())
+        notes.append("Its test part is left out, and the training part is cross-validated.")
+    groups = None if store.groups is None else store.groups[:n_rows]
+    folds = entry.folds or default_folds
+    if groups is not None or n_rows < folds:
+        assign_folds(n_rows, folds, groups=groups)  # for its errors
+    return "random" if groups is None else "grouped", folds, n_rows, notes
+
+
+def _summarize_truth(store: Store, n_rows: int) -> _TruthSummary:
+    truth: Any = store.truth
+    sizes, unknown, empty, several = np.zeros(truth.shape[1], dtype=np.int64), 0, 0, 0
+    for span in fixed_spans(n_rows, row_bytes(truth)):
+        block = truth[span]
+        known = np.ones(block.shape[0], dtype=bool) if store.truth_known is None else store.truth_known[span]
+        counts = np.diff(block.indptr)[known]
+        sizes += np.bincount(block[known].indices, minlength=len(sizes))
+        unknown += int((~known).sum())
+        empty += int((counts == 0).sum())
+        several += int((counts > 1).sum())
+    return _TruthSummary(sizes, unknown, empty, several)
+
+
+def _task(stated: str | None, part: Part, truth: _TruthSummary | None) -> str:
+    if truth is None:
+        return stated or (MULTI if any(learner_task(method) == MULTI for method in part.learners) else SINGLE)
+    if stated == SINGLE and truth.several:
+        raise InputError(f"{truth.several:,} rows have several true labels. Set the task to {MULTI}.")
+    return stated or (MULTI if truth.several else SINGLE)
+
+
+def _check_noise(noise: Noise, task: str, truth: _TruthSummary | None) -> None:
+    if noise.r is None:
+        return
+    if truth is None or truth.unknown:
+        lack = "it has none" if truth is None else f"{truth.unknown:,} rows have none"
+        raise InputError(
+            f"noise is added to true labels, but {lack}. Name them with `truth`, or give it `noise: none`."
+        )
+    if task == MULTI and (noise.p is not None or noise.epsilon is not None):
+        raise InputError(f"it is multi-label, so its noise takes r alone, not {noise.label}. Give it its own `noise`.")
+    if task == SINGLE and truth.empty:
+        raise InputError(f"{truth.empty:,} rows have no true label to add noise to. Set `drop_unlabeled: true`.")
+    if task == SINGLE and noise.r >= len(truth.class_sizes):
+        raise InputError(f"r = {noise.r} needs {noise.r + 1} classes, but it has {len(truth.class_sizes)}. Lower r.")
+
+
+def _check_shares(shares: list[float | None], store: Store, split: str, folds: int) -> None:
+    most = 1 - (whole(store.is_test).mean() if split == "test part" else 1 / folds)
+    for share in shares:
+        if share is not None and share > most + 1e-9:
+            raise InputError(f"train_share {share:g} is more than the {most:.3g} of the rows that are not under test.")

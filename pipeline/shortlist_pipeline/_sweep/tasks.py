@@ -1,0 +1,195 @@
+"""One task: do some units, store each outcome, and let no fit take another with it."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from distributed import Client
+from threadpoolctl import threadpool_limits
+
+from shortlist._blocks import use_engine
+from shortlist_pipeline._graphs import DaskEngine, SharingEngine
+from shortlist_pipeline._messages import log
+from shortlist_pipeline._runs import Outcome
+from shortlist_pipeline._runs.tables import outcome_table, write_table
+from shortlist_pipeline._sweep.folds import Folds
+from shortlist_pipeline._sweep.guard import GUARD, Step, StepLost
+from shortlist_pipeline._sweep.unit import do_unit
+from shortlist_pipeline._sweep.work import Protocol, Unit, without
+
+_STORE_SECONDS = 2.0  # the most finished work that a task holds without storing it
+
+Events = Generator[Step | Outcome, None, None]
+
+# numba's default threading layer aborts when two threads use it, and the caches and limits below are the process's.
+_one_task_at_a_time = threading.Lock()
+_workspace: dict[Protocol, tuple[Folds, SharingEngine]] = {}
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    key: str
+    units: list[Unit]
+    protocol: Protocol
+    memory: float | None = None  # the worker's limit, which a guarded fit is held to
+    guarded: bool = False
+
+    @property
+    def n_fits(self) -> int:
+        return sum(len(unit.fits) for unit in self.units)
+
+
+@dataclass
+class Receipt:
+    """What the driver hears of a task. The outcomes themselves are in the run's folder."""
+
+    done: int = 0
+    errors: list[str] = field(default_factory=list)
+    seconds: float = 0.0
+
+
+def run_task(task: Task) -> Receipt:
+    """Do the units on arrays in this process, or in its guarded child if there is a timeout or an earlier death."""
+    with _one_task_at_a_time:
+        marker = task.protocol.folder.attempts / task.key.rpartition("-")[2]
+        is_first_attempt = marker.create(b"")
+        attempt: Callable[[list[Unit]], Any] = partial(_in_memory, task.protocol)
+        if task.guarded or task.protocol.timeout or not is_first_attempt:
+            attempt = partial(GUARD.events, attempt, timeout=task.protocol.timeout, memory=task.memory)
+        receipt = _supervise(task, attempt, is_wanted=marker.exists)
+        marker.remove()
+        return receipt
+
+
+def run_task_blockwise(task: Task, client: Client, stop: threading.Event) -> Receipt:
+    """Do the units here, on lazy rows, with each step's blocks as tasks on the cluster."""
+    return _supervise(task, partial(_blockwise, task.protocol, client, stop), is_wanted=lambda: not stop.is_set())
+
+
+def record_failure(task: Task, error: str) -> Receipt:
+    """Mark all of a task's fits as failed. A success that it has stored already still counts."""
+    outcomes = [Outcome(fit_id, error) for unit in task.units for fit_id in unit.fit_ids]
+    write_table(task.protocol.folder.parts, outcome_table(outcomes))
+    return Receipt(errors=[error] * len(outcomes))
+
+
+def clear_workspace() -> None:
+    """Give back what this process has kept for a run."""
+    _workspace.clear()
+    GUARD.close()
+
+
+def _supervise(task: Task, attempt: Callable[[list[Unit]], Events], is_wanted: Callable[[], bool]) -> Receipt:
+    receipt, held = Receipt(), []
+    started = stored = time.perf_counter()
+
+    def store() -> None:
+        if held:
+            write_table(task.protocol.folder.parts, outcome_table(held))
+            receipt.done += sum(outcome.error is None for outcome in held)
+            receipt.errors += [outcome.error for outcome in held if outcome.error is not None]
+            held.clear()
+
+    try:
+        with closing(_outcomes(task.units, attempt)) as outcomes:
+            for outcome in outcomes:
+                held.append(outcome)
+                if time.perf_counter() - stored > _STORE_SECONDS:
+                    store()
+                    stored = time.perf_counter()
+                    if not is_wanted():
+                        break
+    except BaseException:
+        with suppress(OSError):
+            store()
+        raise
+    store()
+    receipt.seconds = time.perf_counter() - started
+    return receipt
+
+
+def _outcomes(units: list[Unit], attempt: Callable[[list[Unit]], Events]) -> Generator[Outcome, None, None]:
+    """When a step is lost, its own fits fail and the others are attempted anew."""
+    while units:
+        ended, current = set(), units[0].fit_ids
+        try:
+            with closing(attempt(units)) as events:
+                for event in events:
+                    if isinstance(event, Step):
+                        current = event.fit_ids
+                    else:
+                        ended.add(event.fit_id)
+                        yield event
+        except StepLost as lost:
+            yield from (Outcome(fit_id, str(lost)) for fit_id in current if fit_id not in ended)
+            ended.update(current)
+        units = without(units, ended)
+
+
+def _in_memory(protocol: Protocol, units: list[Unit]) -> Events:
+    if protocol not in _workspace:
+        _workspace.clear()
+        _workspace[protocol] = Folds(protocol, in_memory=True), SharingEngine(protocol.folder.stages)
+    folds, engine = _workspace[protocol]
+    with threadpool_limits(1), use_engine(engine), _only_warnings():
+        for unit in units:
+            yield from do_unit(unit, protocol, folds)
+
+
+@contextmanager
+def _only_warnings() -> Iterator[None]:
+    """What an estimator tells of one fit would be told thousands of times."""
+    level = log.level
+    log.setLevel(max(level, logging.WARNING))
+    try:
+        yield
+    finally:
+        log.setLevel(level)
+
+
+def _blockwise(protocol: Protocol, client: Client, stop: threading.Event, units: list[Unit]) -> Events:
+    engine = DaskEngine(client, protocol.folder.stages, block_rows=protocol.block_rows)
+    watch = _Watch(engine, stop)
+    try:
+        with engine:
+            for event in _each_event(units, protocol):
+                if watch.fired and not stop.is_set():
+                    raise StepLost.after(protocol.timeout)
+                if stop.is_set() or client.status != "running":
+                    raise InterruptedError  # what the fit raised is no fault of its own
+                timed = isinstance(event, Step) and event.timed
+                watch.deadline = time.monotonic() + protocol.timeout if timed and protocol.timeout else None
+                yield event
+    finally:
+        watch.end()
+
+
+def _each_event(units: list[Unit], protocol: Protocol) -> Iterator[Step | Outcome]:
+    folds = Folds(protocol, in_memory=False)
+    for unit in units:
+        yield from do_unit(unit, protocol, folds)
+
+
+class _Watch:
+    """Cancels an engine's work when the driver stops or the deadline passes, since a thread cannot be killed."""
+
+    def __init__(self, engine: DaskEngine, stop: threading.Event) -> None:
+        self.deadline: float | None = None
+        self.fired = False
+        self._ended = threading.Event()
+        threading.Thread(target=self._watch, args=(engine, stop), daemon=True).start()
+
+    def end(self) -> None:
+        self._ended.set()
+
+    def _watch(self, engine: DaskEngine, stop: threading.Event) -> None:
+        while not self._ended.wait(0.1):
+            if stop.is_set() or time.monotonic() > (self.deadline or float("inf")):
+                self.fired = True
+                engine.cancel()
+                return

@@ -1,0 +1,73 @@
+"""Do one unit. The same code serves arrays on a worker and lazy rows in the driver."""
+
+import errno
+from collections.abc import Iterator
+from dataclasses import replace
+
+from shortlist._blocks import collect, is_lazy, whole
+from shortlist._metric_table import SINGLE
+from shortlist._random import derive_seed
+from shortlist_pipeline._runs import Outcome
+from shortlist_pipeline._store import DamagedData
+from shortlist_pipeline._sweep.fitting import Trial, replenish, run_trial
+from shortlist_pipeline._sweep.folds import Folds
+from shortlist_pipeline._sweep.guard import GUARD, Step, StepLost
+from shortlist_pipeline._sweep.methods import Method, learner_class, make_sampler
+from shortlist_pipeline._sweep.work import Protocol, Unit
+
+_ERROR_LENGTH = 1000
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
+
+
+def do_unit(unit: Unit, protocol: Protocol, folds: Folds) -> Iterator[Step | Outcome]:
+    """An outcome for each fit, with a `Step` ahead of each piece of work that could crash or hang."""
+    split = unit.split
+    names = (split.source.name, unit.noise.label, split.repeat, split.fold, unit.sampler.name)
+    method = Method("none") if unit.leaking else unit.sampler
+    try:
+        yield Step(unit.fit_ids, timed=False)
+        train, test = folds.divide(unit)
+        if split.source.task == SINGLE or method.name != "none":
+            train = train.with_candidates()
+        sampler = make_sampler(method, seed=derive_seed(protocol.seed, "sampler", *names), neighbors=protocol.neighbors)
+        yield Step(unit.fit_ids)
+        replenished = replenish(train, sampler)
+    except (Exception, SystemExit) as error:
+        yield from (_failure(fit_id, error) for fit_id in unit.fit_ids)
+        return
+    for fit in unit.fits:
+        yield Step((fit.id,))
+        trial = Trial(fit, split.source, protocol, train, test, sampler, replenished)
+        try:
+            if is_lazy(train.X) and not getattr(learner_class(fit.learner, split.source.task), "_blockwise", False):
+                [outcome] = collect(f"fit {fit.learner.name}", _in_one_task, [trial])
+            else:
+                outcome = run_trial(trial)
+        except (Exception, SystemExit) as error:
+            outcome = _failure(fit.id, error)
+        yield outcome
+
+
+def _in_one_task(trial: Trial) -> Outcome:
+    """On a worker: a learner that needs all its rows at once."""
+    if trial.protocol.timeout is None:
+        return list(_load_and_run(trial))[-1]  # type: ignore[return-value]
+    try:
+        return list(GUARD.events(_load_and_run, trial, timeout=trial.protocol.timeout, memory=None))[-1]
+    except StepLost as lost:
+        return Outcome(trial.fit.id, str(lost))
+
+
+def _load_and_run(trial: Trial) -> Iterator[Step | Outcome]:
+    yield Step((trial.fit.id,))
+    train, replenished = trial.train.loaded(), trial.replenished
+    X, Y = (train.X, train.Y) if trial.sampler is None else (whole(replenished.X), whole(replenished.Y))
+    yield run_trial(replace(trial, train=train, test=trial.test.loaded(), replenished=replace(replenished, X=X, Y=Y)))
+
+
+def _failure(fit_id: str, error: BaseException) -> Outcome:
+    """The outcome of a fit that raised. A fault of the data or the disk is not the fit's, and ends the run."""
+    if isinstance(error, DamagedData) or (isinstance(error, OSError) and error.errno in _NO_ROOM):
+        raise error
+    message = f"{type(error).__name__}: {error}"[:_ERROR_LENGTH]
+    return Outcome(fit_id, message.encode(errors="replace").decode())
