@@ -1,0 +1,1 @@
+"""The optimisation behind the baseline learners, as functions of plain arrays."""
