@@ -64,7 +64,8 @@ class Panel:
     lines: Sequence[Line]
     scale: str = ""  # panels with the same one share their y range
     log_x: bool = False
-    log_y: bool = False
+    log_y: bool = False  # if the values span orders of magnitude
+    from_zero: bool = False
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 
 from shortlist._metric_table import Metric
 from shortlist_pipeline._report.content import Chart, Line, Panel, Series
-from shortlist_pipeline._report.scores import direction
+from shortlist_pipeline._report.scores import direction, heading
 from shortlist_pipeline._report.study import Method, Study, mean
 from shortlist_pipeline._report.wording import one_line
 
@@ -55,12 +55,10 @@ def charts(study: Study) -> tuple[list[Chart], dict[Metric, list[Chart]]]:
             continue
         against = ", ".join(dict.fromkeys(piece.x_label.split(",")[0] for piece in slices))
         if len(slices) == 1:
-            panels = [_panel(study, metric, slices[0]) for metric in study.scores]
-            panels = [
-                replace(p, title=f"{m.title} ({direction(m)})") for p, m in zip(panels, study.scores, strict=True)
-            ]
+            panels = [replace(_panel(study, m, slices[0]), title=heading(m), y_label="") for m in study.scores]
             title = f"Scores against {against} on {_title(slices[0])}"
-            together.append(Chart(f"{study.name}-{name}", title, panels, "Means over the folds."))
+            note = "Means over the folds. An arrow points to the better side."
+            together.append(Chart(f"{study.name}-{name}", title, panels, note))
             continue
         for metric in study.scores:
             title = f"{metric.title} against {against} ({direction(metric)})"

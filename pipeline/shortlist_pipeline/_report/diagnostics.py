@@ -11,7 +11,15 @@ from shortlist._metric_table import MULTI
 from shortlist_pipeline._report.content import NO_VALUE, Cell, Chart, Figure, Item, Line, Panel, Series, Table, Tabs
 from shortlist_pipeline._report.curves import series_of
 from shortlist_pipeline._report.study import Study, mean
-from shortlist_pipeline._report.wording import assignments, one_line, seconds_text, sentences, value_text
+from shortlist_pipeline._report.wording import (
+    LEAKING,
+    assignments,
+    one_line,
+    seconds_text,
+    sentences,
+    shortened,
+    value_text,
+)
 
 _AVERAGED = "Means over the finished fits of every setting."
 _SIZES = f"A row counts for the class that the sampler put it in, which need not be its true one. {_AVERAGED}"
@@ -42,7 +50,8 @@ def classes(study: Study) -> list[Item]:
             title = f"Training rows per class on {shown}, before and after replenishment"
             tables.append(Table(f"{study.name}-class-sizes-{name}", title, header, rows, _SIZES))
             lines = [Line(series, values[order].tolist()) for series, values in sizes.items()]
-            panels.append(Panel(shown, "classes, largest first", "training rows", range(1, n_classes + 1), lines))
+            x = range(1, n_classes + 1)
+            panels.append(Panel(shown, "classes, largest first", "training rows", x, lines, from_zero=True))
         if tables:
             views[shown] = tables
     chart = Chart(f"{study.name}-class-sizes", "Class sizes before and after replenishment", panels, _SIZES)
@@ -60,6 +69,7 @@ def training(study: Study) -> list[Item]:
         _by_dataset(study, "recovered", "Training labels recovered", {"recovered": ""}, "{:.3f}".format, recovered),
         _convergence(study),
         _choices(study),
+        _warnings(study),
         _by_dataset(study, "neighbor-recall", "Neighbours found", {"neighbor_recall": ""}, "{:.3f}".format, neighbors),
     ]
     return [item for item in items if item]
@@ -110,22 +120,21 @@ def _mean_list(lists: list[list[float | None]]) -> np.ndarray:
 
 
 def _class_sizes(study: Study, before: dict[int, list], after: dict[int, list]) -> dict[Series, np.ndarray]:
-    """Samplers that group rows alike, as CIMAP's three do, share one "before"."""
-    by_sampler: dict[Series, tuple[list, list]] = defaultdict(lambda: ([], []))
+    """Samplers that give the same sizes, as CIMAP's three do, share a line."""
+    samplers: dict[str, list[int]] = defaultdict(list)
     for number in sorted(before.keys() & after.keys()):
-        method = study.methods[number]
-        if not method.is_plain:
-            lists = by_sampler[Series(f"after {method.sampler_label}", method.sampler_label, "after", method.leaking)]
-            lists[0].extend(before[number])
-            lists[1].extend(after[number])
-    sizes: dict[Series, np.ndarray] = {}
-    for series, (given, _) in by_sampler.items():
-        values = _mean_list(given)
-        if not any(np.allclose(values, known) for known in sizes.values()):
-            sizes[Series(f"before {series.family}", series.family, "", series.leaking)] = values
-    if len(sizes) == 1 and not next(iter(sizes)).leaking:
-        sizes = {Series("before", "before"): next(iter(sizes.values()))}
-    return sizes | {series: _mean_list(grown) for series, (_, grown) in by_sampler.items()}
+        if not study.methods[number].is_plain:
+            samplers[study.methods[number].sampler_label].append(number)
+    sizes = {}
+    for stage, stored in (("before", before), ("after", after)):
+        alike: dict[tuple[float, ...], list[str]] = defaultdict(list)
+        for sampler, methods in samplers.items():
+            alike[tuple(_mean_list([one for m in methods for one in stored[m]]).round(6))].append(sampler)
+        for values, names in alike.items():
+            is_general = len(alike) == 1 and stage == "before" and not any(LEAKING in name for name in names)
+            label = stage if is_general else f"{stage} {', '.join(names)}"
+            sizes[Series(label, label, "" if stage == "before" else stage)] = np.array(values)
+    return sizes
 
 
 def _share(value: float) -> Cell:
@@ -170,3 +179,14 @@ def _choices(study: Study) -> Table | None:
                 ]
     header, note = ["Data set", "Method", "Choice", "Fits"], "Chosen within each training fold, from candidates alone."
     return Table(f"{study.name}-choices", "What tuning chose", header, rows, note, keys=3) if rows else None
+
+
+def _warnings(study: Study) -> Table | None:
+    rows: list[list[Cell | str]] = [
+        [one_line(dataset), study.labels[method], shortened(one_line(text), 400), Cell(f"{n:,}", n)]
+        for dataset, by_method in _details(study, "warnings").items()
+        for method, lists in sorted(by_method.items())
+        for text, n in Counter(text for texts in lists for text in texts).most_common()
+    ]
+    header, note = ["Data set", "Method", "Warning", "Fits"], "These fits finished, and their scores count."
+    return Table(f"{study.name}-warnings", "Warnings from the learners", header, rows, note, keys=3) if rows else None

@@ -42,8 +42,9 @@ _STYLE: Any = {
     "grid.linewidth": 0.6,
 }
 _WIDTH = 11.0
-_PANEL_HEIGHT = 2.35
-_LEFT, _RIGHT, _ABOVE, _BELOW = 0.58, 0.1, 0.34, 0.5  # around each panel
+_PANEL_HEIGHT = 2.75
+_LEFT, _RIGHT, _ABOVE, _BELOW = 0.7, 0.15, 0.34, 0.46  # around each panel
+_NARROW_GUTTER, _WIDE_GUTTER = 0.22, 0.55  # between panels, without and with tick labels
 _LEGEND_ROW = 0.19
 _CHARACTER = 0.068  # a generous mean width
 _MARKERS = "os^Dvp<>h*"
@@ -73,18 +74,26 @@ def _chart(chart: Chart) -> Canvas:
     width = min(_WIDTH, 1.8 + 3.6 * n_columns)
     legend_rows = _legend_rows(list(legend), list(looks), width)
     top = legend_rows * _LEGEND_ROW + 0.15
-    panel_height = _PANEL_HEIGHT + 0.3 * (n_columns < 4)
-    height = top + math.ceil(len(chart.panels) / n_columns) * panel_height
-    canvas, step = Canvas(figsize=(width, height)), width / n_columns
+    height = top + math.ceil(len(chart.panels) / n_columns) * _PANEL_HEIGHT
+    canvas = Canvas(figsize=(width, height))
+    rows = [chart.panels[start : start + n_columns] for start in range(0, len(chart.panels), n_columns)]
+    rows_share_y = all(panel.scale == row[0].scale != "" for row in rows for panel in row)
+    gutter = _NARROW_GUTTER if rows_share_y else _WIDE_GUTTER
+    panel_width = (width - _LEFT - _RIGHT - (n_columns - 1) * gutter) / n_columns
+    size = panel_width / width, (_PANEL_HEIGHT - _ABOVE - _BELOW) / height
     for number, panel in enumerate(chart.panels):
         row, column = divmod(number, n_columns)
-        left, bottom = column * step + _LEFT, height - top - (row + 1) * panel_height + _BELOW
-        size = (step - _LEFT - _RIGHT) / width, (panel_height - _ABOVE - _BELOW) / height
+        left, bottom = _LEFT + column * (panel_width + gutter), height - top - (row + 1) * _PANEL_HEIGHT + _BELOW
         axes = canvas.add_axes((left / width, bottom / height, *size))
-        _draw_panel(axes, panel, looks, title_width=int((step - _LEFT) / _CHARACTER))
+        _draw_panel(axes, panel, looks, characters=int(panel_width / _CHARACTER))
         _set_range(axes, [peer for peer in chart.panels if peer is panel or peer.scale == panel.scale != ""])
-        if column == 0 or panel.y_label != chart.panels[number - 1].y_label:
+        if column == 0:
             axes.set_ylabel(panel.y_label)
+            axes.yaxis.set_label_coords(-(_LEFT - 0.22) / panel_width, 0.5)
+        else:
+            axes.yaxis.set_label_coords(0, 0)
+            axes.tick_params(labelleft=not rows_share_y)
+        axes.xaxis.set_label_coords(0.5, -0.26 / (_PANEL_HEIGHT - _ABOVE - _BELOW))
     drawn = canvas.legend(
         [Line2D([], [], **look) for look in legend.values()],
         ["label"] * len(legend),  # matplotlib would drop a label that starts with _
@@ -133,7 +142,7 @@ def _looks(chart: Chart) -> dict[Series, dict[str, Any]]:
     return looks
 
 
-def _draw_panel(axes: Axes, panel: Panel, looks: dict[Series, dict[str, Any]], title_width: int) -> None:
+def _draw_panel(axes: Axes, panel: Panel, looks: dict[Series, dict[str, Any]], characters: int) -> None:
     x = np.asarray(panel.x, dtype=float)
     gaps = []
     for line in panel.lines:
@@ -142,7 +151,7 @@ def _draw_panel(axes: Axes, panel: Panel, looks: dict[Series, dict[str, Any]], t
         gaps += [(x[point], y[point]) for point in np.flatnonzero(line.incomplete)]
     if gaps:
         axes.add_line(Line2D(*np.transpose(gaps), **_GAP))
-    axes.set_title(shortened(panel.title, title_width), loc="left")
+    axes.set_title(shortened(panel.title, characters), loc="left")
     axes.set_xlabel(shortened(panel.x_label, 60))
     axes.grid(axis="y")
     axes.spines["left"].set_visible(False)
@@ -150,7 +159,7 @@ def _draw_panel(axes: Axes, panel: Panel, looks: dict[Series, dict[str, Any]], t
         axes.set_xscale("log")
     axes.set_xlim(*_padded(x[0], x[-1], panel.log_x))
     if len(x) <= _MOST_TICKS and (panel.log_x or np.all(np.diff(x) > np.ptp(x) / 12)):
-        axes.xaxis.set_major_locator(ticker.FixedLocator(x.tolist()))
+        axes.xaxis.set_major_locator(ticker.FixedLocator(x.tolist(), nbins=characters // 6))
     elif not panel.log_x:
         axes.xaxis.set_major_locator(ticker.MaxNLocator(6, integer=bool((x == x.round()).all())))
     axes.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
@@ -161,7 +170,8 @@ def _set_range(axes: Axes, panels: Sequence[Panel]) -> None:
     values = np.concatenate([line.y for panel in panels for line in panel.lines])
     values = values[np.isfinite(values)]
     low, high = (values.min(), values.max()) if values.size else (0, 1)
-    is_log = panels[0].log_y and high > 20 * low > 0
+    low = 0 if panels[0].from_zero else low
+    is_log = panels[0].log_y and high > 200 * low > 0
     if is_log:
         axes.set_yscale("log")
         axes.yaxis.set_major_locator(ticker.LogLocator(numticks=6))
@@ -184,7 +194,7 @@ def _rank_diagram(diagram: RankDiagram) -> Canvas:
     """Demšar's diagram: an axis of mean ranks, with the better half of the methods named on the left."""
     k = len(diagram.ranks)
     order = np.argsort(diagram.ranks, kind="stable").tolist()
-    labels = [f"{shortened(text, 48)}  {rank:.2f}" for text, rank in zip(diagram.labels, diagram.ranks, strict=True)]
+    labels = [f"{shortened(text, 48)} · {rank:.2f}" for text, rank in zip(diagram.labels, diagram.ranks, strict=True)]
     margin, span, row, top = max(map(len, labels)) * _CHARACTER * 1.1 + 0.3, min(4.6, 1.6 + 0.4 * k), 0.23, 0.8
     half = math.ceil(k / 2)
     canvas = Canvas(figsize=(2 * margin + span, top + (half + 1.2) * row))

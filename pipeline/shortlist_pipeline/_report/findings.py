@@ -11,7 +11,7 @@ from shortlist import stats
 from shortlist_pipeline._report import comparisons
 from shortlist_pipeline._report.comparisons import ALPHA, Standing
 from shortlist_pipeline._report.study import Study, mean
-from shortlist_pipeline._report.wording import LEAK_WARNING, count, listed, one_line, p_phrase, sentences
+from shortlist_pipeline._report.wording import LEAK_WARNING, count, in_sentence, listed, one_line, p_phrase, sentences
 
 if TYPE_CHECKING:
     from shortlist_pipeline._runs import Run
@@ -46,7 +46,9 @@ def warnings_of(run: Run, studies: list[Study]) -> list[str]:
         warnings.append(LEAK_WARNING)
     if len(run.results) and (errors := run.results.loc[run.results["status"] == "failed", "error"]).size:
         commonest = one_line(errors.fillna("").mode().iloc[0])[:300]
-        warnings.append(f"{count(errors.size, 'fit')} failed, most often with: {commonest}")
+        warnings.append(
+            f"{count(errors.size, 'fit')} failed{', most often' * (errors.nunique() > 1)} with: {commonest}"
+        )
     if len(run.missing):
         rest = "so these results are provisional" if len(run.results) else "so there is nothing to show yet"
         warnings.append(f"The run is unfinished, {rest}. Run the sweep again to resume it.")
@@ -82,7 +84,9 @@ def _on_dataset(study: Study, dataset: str, settings: list[int]) -> Finding:
         )
     first = standing.order[0]
     n_settings = int((~np.isnan(standing.values[:, first])).any(axis=1).sum())
-    score = f"{metric.title} {standing.means[first]:.3f}" + (f" over {n_settings} settings" * (n_settings > 1))
+    score = f"{in_sentence(metric.title)} {standing.means[first]:.3f}" + (
+        f" over {n_settings} settings" * (n_settings > 1)
+    )
     if len(standing.order) == 1:
         claim, evidence = f"{labels[first]}: {score}.", ""
     elif len(standing.best) > 1:
@@ -102,7 +106,9 @@ def _lead(study: Study, standing: Standing, settings: list[int]) -> str:
     plain = stats.paired_t_test(by_fold[first], by_fold[second]).pvalue
     ratio = study.test_train_ratio[settings].max()
     corrected = stats.paired_t_test(by_fold[first], by_fold[second], test_train_ratio=ratio).pvalue
-    lead = f"Its lead over {study.labels[second]} ({standing.means[second]:.3f})"
+    gap = abs(standing.means[first] - standing.means[second])
+    margin = f"{gap:.3f}" if gap >= 0.001 else "under 0.001"
+    lead = f"Its lead of {margin} over {study.labels[second]}"
     if np.isnan(plain):
         return f"{lead} cannot be tested on one fold."
     if plain >= ALPHA:
@@ -140,7 +146,8 @@ def _on_samplers(study: Study) -> list[Finding]:
         for sampler in dict.fromkeys(samplers.tolist())
     )
     claim = f"Over-sampling helps in {wins:,} and hurts in {losses:,} of {count(wins + ties + losses, 'comparison')}."
-    evidence = f"Wins/ties/losses in {study.headline.title} against the plain learner, by the paired t-test: {each}."
+    metric = in_sentence(study.headline.title)
+    evidence = f"Wins/ties/losses in {metric} against the plain learner, by the paired t-test: {each}."
     return [Finding("Samplers", claim, evidence)]
 
 
@@ -152,15 +159,15 @@ def _on_ranks(study: Study) -> list[Finding]:
     labels = np.array(study.labels)[ranking.methods]
     top = labels[ranks == ranks.min()].tolist()
     claim = (
-        f"{listed(top, 4)} {'has' if len(top) == 1 else 'share'} the best mean rank in {study.headline.title}, "
-        f"{ranks.min():.2f} among {len(ranks)} methods over {ranking.n_settings} settings."
+        f"{listed(top, 4)} {'has' if len(top) == 1 else 'share'} the best mean rank in "
+        f"{in_sentence(study.headline.title)}, {ranks.min():.2f} among {len(ranks)} methods over {ranking.n_settings} settings."
     )
     if p >= ALPHA:
         return [Finding("Overall", claim, f"Friedman's test does not tell the methods apart ({p_phrase(p)}).")]
     behind = ranks - ranks[ranking.control]
     evidence = (
         f"The methods differ (Friedman, {p_phrase(p)}). The control, {labels[ranking.control]}, is significantly ahead "
-        f"of {(behind >= ranking.critical_difference).sum() or 'none'} of them "
-        f"and behind {(-behind >= ranking.critical_difference).sum() or 'none'}."
+        f"of {(behind >= ranking.critical_difference).sum()} and behind "
+        f"{(-behind >= ranking.critical_difference).sum()} of the other {len(ranks) - 1}."
     )
     return [Finding("Overall", claim, evidence)]

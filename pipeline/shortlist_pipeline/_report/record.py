@@ -81,18 +81,21 @@ def _datasets(run: Run) -> Table:
     def size(value: Any) -> Cell:
         return NO_VALUE if value is None else Cell(f"{value:,}", value)
 
+    described = run.manifest.get("datasets", {})
     rows: list[list[Cell | str]] = [
         [
             one_line(name),
             one_line(facts.get("task", "")),
             "known" if facts.get("has_truth") else "unknown",
-            one_line(facts.get("digest", ""))[:12],
-            *(size(facts.get(key)) for key in ("rows", "features", "labels")),
+            *(one_line(facts.get(key, "")) for key in ("split", "scale")),
+            one_line(facts.get("digest", ""))[:8],
+            *(size(facts.get(key)) for key in ("rows", "features", "labels", "folds")),
         ]
-        for name, facts in run.manifest.get("datasets", {}).items()
+        for name, facts in described.items()
     ]
-    header = ["Data set", "Task", "True labels", "Digest", "Rows", "Features", "Labels"]
-    return Table("datasets", "Data sets", header, rows, keys=4)
+    header = ["Data set", "Task", "Truth", "Split", "Scale", "Digest", "Rows", "Features", "Labels", "Folds"]
+    notes = [f"{name}: {note}" for name, facts in described.items() for note in facts.get("notes") or ()]
+    return Table("datasets", "Data sets", header, rows, one_line(" ".join(notes)), keys=6)
 
 
 def _methods(studies: list[Study]) -> Table:
@@ -109,6 +112,6 @@ def _methods(studies: list[Study]) -> Table:
 def _settings(run: Run) -> Table:
     spec = run.manifest.get("spec") or {}
     facts = {"seed": run.manifest.get("seed")} | {key: spec[key] for key in spec if key not in _SHOWN_ELSEWHERE}
-    facts |= {f"{package} version": version for package, version in (run.manifest.get("versions") or {}).items()}
     rows = [[one_line(key), value_text(value)] for key, value in facts.items() if value is not None]
+    rows += [[one_line(package), one_line(version)] for package, version in run.manifest.get("versions", {}).items()]
     return Table("protocol", "Seed, options and versions", ["Name", "Value"], rows, keys=2)

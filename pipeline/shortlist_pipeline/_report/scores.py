@@ -24,9 +24,13 @@ def direction(metric: Metric) -> str:
     return f"{'higher' if metric.higher_is_better else 'lower'} is better"
 
 
+def heading(metric: Metric) -> str:
+    return f"{metric.title} {'↑' if metric.higher_is_better else '↓'}"
+
+
 def overview(study: Study) -> Table:
-    """The table to read first: every metric if there is one setting, else the headline metric by data set."""
-    return _by_method(study) if len(study.settings) == 1 else _by_dataset(study)
+    """The table to read first: every metric if there is one data set, else the headline metric on each."""
+    return _by_method(study) if len(study.settings) == 1 else _over_settings(study)
 
 
 def metric_table(study: Study, metric: Metric) -> Table:
@@ -59,34 +63,47 @@ def _by_method(study: Study) -> Table:
     scores = [_scores(study, metric) for metric in study.scores]
     return Table(
         f"{study.name}-overview",
-        f"Scores on {one_line(study.settings[0].dataset)} ({study.settings[0].label})",
-        ["Method", *(f"{metric.title} {'↑' if metric.higher_is_better else '↓'}" for metric in study.scores)],
+        f"Scores on {one_line(study.settings[0].dataset)}, {study.settings[0].label}",
+        ["Method", *map(heading, study.scores)],
         [[label, *(column[0, method].cell for column in scores)] for method, label in enumerate(study.labels)],
         _legend(study),
         records=[score.record for column in scores for score in column.values()],
     )
 
 
-def _by_dataset(study: Study) -> Table:
-    metric = study.headline
-    rows: list[list[Cell | str]] = [[label] for label in study.labels]
-    for settings in study.datasets.values():
-        standing = comparisons.standing(study, metric, settings)
-        shared = (~np.isnan(standing.values)).sum(axis=(0, 2))
-        for method, value in enumerate(standing.means):
-            flag = study.shortfall(settings, method)
-            if not shared[method] or (standing.order and shared[method] < shared.max()):
-                rows[method].append(Cell("–", "", flag=flag))
-            else:
-                is_best = len(standing.order) > 1 and method in standing.best
-                rows[method].append(Cell(f"{value:.3f}", value, best=is_best, flag=flag))
+def _over_settings(study: Study) -> Table:
+    if len(study.datasets) > 1:
+        title = f"{study.headline.title} by data set ({direction(study.headline)})"
+        columns = [(one_line(name), study.headline, settings) for name, settings in study.datasets.items()]
+    else:
+        [(name, settings)] = study.datasets.items()
+        title = f"Scores on {one_line(name)} over {len(settings)} settings"
+        columns = [(heading(metric), metric, settings) for metric in study.scores]
+    rows = list(zip(study.labels, *(_means(study, metric, settings) for _, metric, settings in columns), strict=True))
     note = sentences(
-        "The mean over each data set's settings and folds.",
-        len(study.sound) > 1 and "Bold: the best on that data set.",
-        _has_gaps(study) and "Means are over the fits that the methods share; brackets count a method's own.",
+        "Means over the settings and folds.",
+        _bold(study, "in its column"),
+        _has_gaps(study) and "They use only the fits that the methods share; brackets count a method's own.",
     )
-    title = f"{metric.title} by data set ({direction(metric)})"
-    return Table(f"{study.name}-overview", title, ["Method", *map(one_line, study.datasets)], rows, note)
+    return Table(f"{study.name}-overview", title, ["Method", *(column[0] for column in columns)], rows, note)
+
+
+def _means(study: Study, metric: Metric, settings: list[int]) -> list[Cell]:
+    """A method that lacks some of the shared fits gets no mean, as it would be of easier or harder data."""
+    standing = comparisons.standing(study, metric, settings)
+    shared = (~np.isnan(standing.values)).sum(axis=(0, 2))
+    best = comparisons.best_methods(study, metric, settings)
+    return [
+        Cell(f"{value:.3f}", value, best=method in best, flag=study.shortfall(settings, method))
+        if 0 < shared[method] == shared.max()
+        else Cell("–", "", flag=study.shortfall(settings, method))
+        for method, value in enumerate(standing.means)
+    ]
+
+
+def _bold(study: Study, where: str) -> str:
+    unless = ", leaking results apart" if len(study.sound) < len(study.methods) else ""
+    return f"Bold: the best {where}{unless}." if len(study.sound) > 1 else ""
 
 
 def _marked_pairs(study: Study) -> list[comparisons.Pair]:
@@ -137,13 +154,14 @@ def _has_gaps(study: Study) -> bool:
 
 
 def _legend(study: Study) -> str:
+    bold = _bold(study, "in that setting" if len(study.settings) > 1 else "in its column")
     if (study.counts["planned"] < 2).all():
-        return sentences("One split, so there is no deviation and no test.", len(study.sound) > 1 and "Bold: the best.")
+        return sentences("One split, so there is no deviation and no test.", bold)
     by_sampler = comparisons.sampler_pairs(study)
     against = "the same learner without a sampler" if by_sampler else study.labels[comparisons.control(study)]
     return sentences(
         "Mean ± standard deviation over the folds.",
-        len(study.sound) > 1 and "Bold: the best in that setting.",
+        bold,
         _marked_pairs(study)
         and f"{MARKS['win']} better and {MARKS['loss']} worse than {against} (paired t-test, {comparisons.ALPHA}).",
         _has_gaps(study)

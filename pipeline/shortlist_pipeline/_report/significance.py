@@ -36,7 +36,7 @@ def ranks(study: Study) -> list[Item]:
     rankings = {metric: found for metric in study.scores if (found := comparisons.ranking(study, metric))}
     if not rankings:
         return []
-    diagrams = Tabs({metric.title: [_diagram(study, metric, found)] for metric, found in rankings.items()})
+    diagrams = Tabs({m.title: [_diagram(study, m, rankings[m])] for m in study.headline_first if m in rankings})
     return [diagrams, _friedman_table(study, rankings)]
 
 
@@ -142,7 +142,7 @@ def _diagram(study: Study, metric: Metric, found: Ranking) -> RankDiagram:
     )
     return RankDiagram(
         f"{study.name}-ranks-{metric.name}",
-        f"Mean rank in {metric.title} over {found.n_settings} settings",
+        f"{metric.title}: mean rank over {found.n_settings} settings",
         labels,
         found.friedman.mean_ranks.tolist(),
         found.control,

@@ -45,6 +45,7 @@ class Method:
     sampler: str
     sampler_params: dict[str, Any]
     leaking: bool
+    brief: bool = False
 
     @property
     def is_plain(self) -> bool:
@@ -52,11 +53,11 @@ class Method:
 
     @property
     def learner_label(self) -> str:
-        return titled(self.learner, self.params)
+        return titled(self.learner, self.params, self.brief)
 
     @property
     def sampler_label(self) -> str:
-        label = "no sampler" if self.is_plain else titled(self.sampler, self.sampler_params)
+        label = "no sampler" if self.is_plain else titled(self.sampler, self.sampler_params, self.brief)
         return f"{label} {LEAKING}" if self.leaking else label
 
     @property
@@ -109,6 +110,10 @@ class Study:
         by_name = {metric.name: metric for metric in self.scores}
         return next((by_name[name] for name in HEADLINES if name in by_name), next(iter(self.scores)))
 
+    @property
+    def headline_first(self) -> list[Metric]:
+        return sorted(self.scores, key=lambda metric: metric != self.headline)
+
     @cached_property
     def counts(self) -> dict[str, np.ndarray]:
         """Settings x methods: the number of fits that are "planned", "ok" and "failed"."""
@@ -124,11 +129,11 @@ class Study:
         given = np.fmin(np.fmin.reduce(n_train, axis=1, initial=np.inf), rows - mean(n_test, axis=1))
         return np.nan_to_num(mean(n_test, axis=1) / np.maximum(given, 1))
 
-    @property
+    @cached_property
     def sound(self) -> list[int]:
         return [number for number, method in enumerate(self.methods) if not method.leaking]
 
-    @property
+    @cached_property
     def labels(self) -> list[str]:
         return [method.label for method in self.methods]
 
@@ -200,12 +205,12 @@ def _numbered(fits: pd.DataFrame, columns: list[str], within: list[str]) -> tupl
 
 
 def _told_apart(methods: list[Method]) -> list[Method]:
-    """Drop the parameters on which all methods with the same learner, or the same sampler, agree."""
+    """Give methods the shortest labels that differ, since tables and legends go by them."""
 
     def varying(own: dict[str, Any], peers: list[dict[str, Any]]) -> dict[str, Any]:
-        return {key: value for key, value in own.items() if any(key not in p or p[key] != value for p in peers)}
+        return {k: value for k, value in own.items() if any(k not in p or repr(p[k]) != repr(value) for p in peers)}
 
-    return [
+    trimmed = [
         replace(
             method,
             params=varying(method.params, [m.params for m in methods if m.learner == method.learner]),
@@ -216,3 +221,5 @@ def _told_apart(methods: list[Method]) -> list[Method]:
         )
         for method in methods
     ]
+    brief = [replace(method, brief=True) for method in trimmed]
+    return brief if len({method.label for method in brief}) == len(brief) else trimmed

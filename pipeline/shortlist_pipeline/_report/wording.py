@@ -9,7 +9,7 @@ from typing import Any
 LEAKING = "[leaking]"
 LEAK_WARNING = (
     f"Results marked {LEAKING} were over-sampled before the data was split, so copies of test rows were trained on. "
-    "They overstate the method, and are never named best or ranked."
+    "They can overstate a method, and are never named best or ranked."
 )
 
 _CONTROL_CHARACTERS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]+")
@@ -36,17 +36,25 @@ def shortened(text: str, width: int) -> str:
 
 
 def value_text(value: Any) -> str:
-    return one_line(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str))
+    """As in a YAML spec: text needs quotes only if it could be taken for something else."""
+    is_word = isinstance(value, str) and value[:1].isalpha() and value not in ("true", "false", "null")
+    return one_line(value if is_word else json.dumps(value, ensure_ascii=False, default=str))
 
 
 def assignments(params: dict[str, Any]) -> str:
     return ", ".join(f"{one_line(key)}={value_text(value)}" for key, value in params.items())
 
 
-def titled(name: str, params: dict[str, Any]) -> str:
-    """A learner's or sampler's name, with `params` in brackets."""
-    title = _TITLES.get(name, one_line(name))
+def titled(name: str, params: dict[str, Any], brief: bool) -> str:
+    """A learner's or sampler's name, with `params` in brackets. If `brief`, a lone word speaks for itself."""
+    title, values = _TITLES.get(name, one_line(name)), list(params.values())
+    if brief and len(values) == 1 and isinstance(values[0], str) and values[0].isalpha():
+        return f"{title} ({values[0]})"
     return f"{title} ({assignments(params)})" if params else title
+
+
+def in_sentence(title: str) -> str:
+    return title.lower() if title[1:].islower() else title
 
 
 def count(number: int, noun: str) -> str:

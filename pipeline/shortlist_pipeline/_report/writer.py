@@ -67,8 +67,9 @@ def _sections(study: Study, part: str) -> list[Section]:
     together, apart = curves.charts(study)
     results: list[Item] = [scores.overview(study), *together]
     if len(study.settings) > 1:
-        metrics = sorted(study.scores, key=lambda metric: metric != study.headline)
-        results.append(Tabs({m.title: [*apart.get(m, []), scores.metric_table(study, m)] for m in metrics}))
+        results.append(
+            Tabs({m.title: [*apart.get(m, []), scores.metric_table(study, m)] for m in study.headline_first})
+        )
     return [
         Section("Scores", results, part),
         Section("Wins, ties and losses", significance.win_tie_loss(study), part),

@@ -1,0 +1,145 @@
+"""The report's numbers and verdicts, against pandas and SciPy on the results table."""
+
+import numpy as np
+import pytest
+from scipy import stats as reference
+
+from shortlist import stats
+from shortlist._metric_table import METRICS, MULTI
+from shortlist_pipeline._report import comparisons, scores, significance
+from shortlist_pipeline._report.study import studies_of
+from support.made_up_runs import LEAKY_ROS, NOISE_28, failing, joined, made_up_run, unfinished
+
+AVG_F = METRICS["macro_f"]
+
+
+def with_random_scores(run, metric="macro_f"):
+    rng = np.random.default_rng(0)
+    run.results[metric] += rng.normal(0, 0.13, len(run.results))
+    return run
+
+
+def test_means_deviations_and_tests_equal_those_of_the_results_table(as_frame):
+    run = made_up_run(["a", "b"], NOISE_28[:2], ["none", "ros"], repeats=2)
+    run = failing(with_random_scores(run), "sampler == 'ros' and fold == 1")
+    table = as_frame(scores.metric_table(studies_of(run)[0], AVG_F)).set_index(["dataset", "setting", "method"])
+    folds = run.results.pivot(index=["repeat", "fold"], columns=["dataset", "noise", "learner", "sampler"])["macro_f"]
+    assert len(table) == folds.shape[1] == 16
+    for (dataset, noise, learner, sampler), own in folds.items():
+        name = {"plknn": "PL-KNN", "ipal": "IPAL"}[learner]
+        row = table.loc[dataset, noise, name if sampler == "none" else f"{name} + ROS"]
+        assert (row["mean"], row["std"], row["folds"]) == pytest.approx((own.mean(), own.std(), own.count()))
+        if sampler == "ros":
+            plain = folds[dataset, noise, learner, "none"]
+            assert (row["against"], row["planned"], row["failed"]) == (name, 10, 2)
+            assert row["p_plain"] == pytest.approx(reference.ttest_rel(own, plain, nan_policy="omit").pvalue)
+            assert row["p_corrected"] == pytest.approx(stats.paired_t_test(own, plain, test_train_ratio=20 / 80).pvalue)
+            assert row["outcome"] == stats.win_tie_loss(own, plain)
+    np.testing.assert_allclose(table["p_holm"], stats.holm(table["p_plain"]))
+    assert set(table["outcome"].dropna()) == {"win", "tie"}
+
+
+def test_samplers_are_counted_against_their_own_plain_learner(as_frame):
+    run = made_up_run(noise=NOISE_28[:3], samplers=["none", "ros"])
+    run.results.loc[run.results.eval("learner == 'ipal' and sampler == 'ros' and p == 0.1"), "macro_f"] -= 0.3
+    [tabs] = significance.win_tie_loss(studies_of(run)[0])
+    counts = as_frame(tabs.views["Paired t-test"][0]).query("metric == 'AvgF'").set_index("column")
+    assert counts[["wins", "ties", "losses"]].T.to_dict("list") == {
+        "PL-KNN": [3, 0, 0],
+        "IPAL": [2, 0, 1],
+        "All": [5, 0, 1],
+    }
+
+
+def test_the_first_learner_is_the_control_even_before_it_has_finished_and_losses_count_downwards(as_frame):
+    run = made_up_run(["a", "b"], [{"r": 1}, {"r": 2}], learners=["mlknn", "hale", "ipal"], task=MULTI)
+    [study] = studies_of(unfinished(run, "learner == 'mlknn' and fold == 0"))
+    [tabs] = significance.win_tie_loss(study)
+    by_rival, by_dataset = tabs.views["Corrected t-test"]
+    assert "of ML-KNN against" in by_rival.title
+    assert as_frame(by_rival).query("column != 'All'")[["wins", "losses"]].drop_duplicates().values.tolist() == [[0, 4]]
+    assert by_dataset.rows[-1][-1].text == "0 / 0 / 40"
+    assert comparisons.ranking(study, METRICS["ranking_loss"]).friedman.mean_ranks.tolist() == [3, 2, 1]
+
+
+def test_friedman_is_over_the_settings_means():
+    run = with_random_scores(made_up_run(["a", "b"], NOISE_28[:3], learners=["plknn", "ipal", "clpl"], folds=2))
+    means = run.results.pivot_table("macro_f", ["dataset", "noise"], "learner")
+    found = comparisons.ranking(studies_of(run)[0], AVG_F)
+    assert found.friedman.chi_square == pytest.approx(reference.friedmanchisquare(*means.T.to_numpy()).statistic)
+    assert found.critical_difference == stats.bonferroni_dunn(3, 6)
+
+
+def test_failing_on_the_hard_fold_does_not_make_a_method_best(printed):
+    run = made_up_run(learners=["plknn", "ipal"])
+    run.results.loc[run.results["fold"] == 0, "macro_f"] -= 2
+    text = printed(failing(run, "learner == 'plknn' and fold == 0"))
+    assert "IPAL is best" in text
+    assert "rests on 4 of 5 fits" in text
+    assert "(4 of 5, 1 failed)" in text
+    assert "LinAlgError: singular matrix" in text
+
+
+def test_a_method_that_mostly_failed_is_named_and_not_compared(printed):
+    run = made_up_run(noise=NOISE_28[:2], learners=["plknn", "clpl", "ipal"])
+    text = printed(failing(run, "learner == 'ipal' and fold > 0"))
+    assert "CLPL is best" in text
+    assert "Too few results to compare: IPAL" in text
+    assert "– (2 of 10, 8 failed)" in text
+
+
+def test_methods_with_no_fold_in_common_are_not_compared(printed):
+    run = unfinished(made_up_run(folds=4), "(learner == 'ipal') == (fold < 2)")
+    assert "is best" not in printed(run)
+    assert significance.win_tie_loss(studies_of(run)[0]) == []
+
+
+@pytest.mark.parametrize(
+    ("lead", "verdict"),
+    [
+        ([0.10, 0.11, 0.12, 0.10, 0.11], "is significant (corrected"),
+        ([0.01, 0.05, 0.02, 0.04, 0.01], "but not once that is corrected"),
+        ([0.05, -0.04, 0.03, -0.02, 0.01], "is not significant"),
+        ([0, 0, 0, 0, 0], "PL-KNN and IPAL are level"),
+        ([0.1], "cannot be tested on one fold"),
+    ],
+)
+def test_the_verdict_follows_the_evidence(printed, lead, verdict):
+    run = made_up_run(folds=len(lead))
+    run.results["macro_f"] = 0.5
+    run.results.loc[run.results["learner"] == "ipal", "macro_f"] += lead
+    assert verdict in printed(run)
+
+
+def test_a_leaking_method_is_never_best_ranked_or_the_control(printed, as_frame):
+    run = made_up_run(["a", "b"], samplers=[LEAKY_ROS, "none", "ros"])
+    run.results.loc[run.results["leaking"], "macro_f"] += 1
+    [study] = studies_of(run)
+    assert "a: IPAL + ROS is best" in printed(run)
+    assert as_frame(scores.metric_table(study, AVG_F)).query("best")["method"].tolist() == ["IPAL + ROS"] * 2
+    assert not any(study.methods[m].leaking for m in comparisons.ranking(study, AVG_F).methods)
+    assert study.labels[comparisons.control(study)] == "PL-KNN"
+    assert "no method is named best" in printed(made_up_run(samplers=[LEAKY_ROS]))
+
+
+def test_tasks_and_data_without_truth_are_reported_apart(printed):
+    run = joined(made_up_run(["faces"], has_truth=False), made_up_run(["tags"], learners=["hale", "mlknn"], task=MULTI))
+    text = printed(run)
+    assert "faces: IPAL is best, with covering rate" in text
+    assert "these figures are not accuracy" in text
+    assert "tags: ML-KNN is best, with average precision" in text
+
+
+def test_labels_show_only_what_tells_methods_apart():
+    def labels(*params):
+        return studies_of(made_up_run(learners=[("hale", one) for one in params]))[0].labels
+
+    assert labels({"k": 5, "tol": 1}, {"k": 9, "tol": 1}) == ["HALE (k=5)", "HALE (k=9)"]
+    assert labels({}, {"a": "x"}) == ["HALE", "HALE (x)"]
+    assert labels({"a": "x"}, {"b": "x"}) == ["HALE (a=x)", "HALE (b=x)"]
+    assert labels({"a": 1}, {"a": 1.0}, {"a": "1"}) == ["HALE (a=1)", "HALE (a=1.0)", 'HALE (a="1")']
+
+
+def test_a_narrow_terminal_cuts_no_number(printed):
+    run = made_up_run(learners=["hale", "mlknn"], task=MULTI)
+    assert printed(run, width=50).count(" ± 0.0") == 10

@@ -1,0 +1,176 @@
+"""The files of a report, read back by a CSV reader, an XML parser, LaTeX and a browser."""
+
+import csv
+import re
+import shutil
+import subprocess
+import sys
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import pytest
+
+from shortlist._metric_table import MULTI
+from shortlist_pipeline._report import write_report
+from shortlist_pipeline._report.exports import escape_latex
+from shortlist_pipeline._store import Location
+from support.made_up_runs import LEAKY_ROS, NOISE_28, failing, joined, made_up_run, unfinished
+
+DATASET = "<b>$x^$</b> & 5%"
+LEARNER = '_my.pkg:[red]id="$_$"#1'
+LABELS = ["=1+1", "[a]\\end{x} ~é 鳥", "<script>\x1b\n*"]
+ERROR = "</td><img src=x> 100% {"
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data
+
+    def values(self, *names):
+        return [attributes[name] for _, attributes in self.tags for name in names if name in attributes]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """The report of a run with both tasks, awkward names, a leak, a failure and a missing fit."""
+    single = made_up_run([DATASET], NOISE_28[:2], ["none", "ros", LEAKY_ROS], [LEARNER, "ipal"], labels=LABELS)
+    run = joined(single, made_up_run(["tags"], learners=["hale", "auto"], task=MULTI))
+    run = failing(run, "leaking and fold == 0 and learner == 'ipal'", ERROR)
+    folder = tmp_path_factory.mktemp("report")
+    write_report(unfinished(run, "leaking and fold == 4"), Location(str(folder)))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def page(folder):
+    return Page((folder / "report.html").read_text(encoding="utf-8"))
+
+
+def test_the_page_links_to_every_file_and_loads_none(folder, page):
+    links = page.values("href", "xlink:href", "src")
+    files = {path.relative_to(folder).as_posix() for path in folder.glob("*/*")}
+    assert {link for link in links if not link.startswith("#")} == files
+    assert not {tag for tag, _ in page.tags} & {"link", "img", "iframe", "image"}
+    ids = page.values("id")
+    assert len(ids) == len(set(ids))
+    assert {link[1:] for link in links if link.startswith("#")} <= set(ids)
+    for kind, pair in (("tables", {".csv", ".tex"}), ("figures", {".svg", ".pdf"})):
+        for path in (folder / kind).iterdir():
+            assert {twin.suffix for twin in path.parent.glob(f"{path.stem}.*")} == pair
+
+
+def test_names_stay_text_on_the_page(page):
+    for name in (DATASET, LEARNER, ERROR, *LABELS[:2], "<script> *"):
+        assert name in page.text
+    assert [tag for tag, _ in page.tags].count("script") == 1
+
+
+def test_names_stay_text_in_figures(folder):
+    def text(name):
+        return list(ElementTree.parse(folder / "figures" / f"partial-label-{name}.svg").getroot().itertext())
+
+    assert {LEARNER, "IPAL + ROS [leaking]"} <= set(text("curves"))
+    assert DATASET in text("class-sizes")
+    assert all(path.read_bytes().startswith(b"%PDF") for path in folder.glob("figures/*.pdf"))
+
+
+def test_names_stay_text_in_a_spreadsheet(folder):
+    [path] = folder.glob("tables/partial-label-recall-*.csv")
+    with path.open(encoding="utf-8", newline="") as file:
+        assert [row[0] for row in csv.reader(file)][2:] == [LABELS[1], "'=1+1"]
+
+
+def test_names_stay_text_in_the_terminal(printed):
+    text = printed(made_up_run([DATASET + "\x1b[2J"], learners=[LEARNER, "ipal"]))
+    assert DATASET in text
+    assert LEARNER in text
+    assert "\x1b" not in text
+
+
+def test_a_run_that_leaks_cannot_be_read_without_the_mark(tmp_path, printed):
+    run = made_up_run(samplers=[LEAKY_ROS], learners=["ipal"])
+    write_report(run, Location(str(tmp_path)))
+    texts = [path.read_text(encoding="utf-8") for path in tmp_path.glob("*/*") if path.suffix != ".pdf"]
+    texts += [printed(run), Page((tmp_path / "report.html").read_text(encoding="utf-8")).text]
+    assert sum("ROS" in text for text in texts) > 10
+    assert not [text for text in texts if re.search(r"ROS(?! (\[|\{\[\})leaking)", text)]
+
+
+def test_latex_escapes():
+    assert escape_latex("a_b 5% $ é <x> --") == r"a\_b 5\% \$ \'{e} \textless{}x\textgreater{} -{}-"
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_every_table_compiles_with_booktabs_alone(folder, tmp_path):
+    paths = sorted(folder.glob("tables/*.tex"))
+    inputs = "".join(f"\\input{{{path.as_posix()}}}\n" for path in paths)
+    floated = f"\\begin{{table}}\\centering\\input{{{paths[0].as_posix()}}}\\end{{table}}"
+    source = (
+        f"\\documentclass{{article}}\\usepackage{{booktabs}}\\begin{{document}}\n{inputs}{floated}\\end{{document}}"
+    )
+    (tmp_path / "paper.tex").write_text(source)
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape", "paper.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace", timeout=120)
+    assert done.returncode == 0, done.stdout[-2000:]
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
+def test_in_a_browser_the_buttons_work_and_figures_turn_dark(folder, tmp_path):
+    probe = """<script>
+      const tabs = document.querySelector(".tabs");
+      tabs.querySelectorAll(".switch button")[1].click();
+      document.querySelector(".focus button").click();
+      document.body.textContent = [
+        [...tabs.querySelectorAll("h3")].filter(h => h.checkVisibility()).map(h => h.textContent),
+        [...new Set([...document.querySelectorAll(".dimmed")].map(line => line.dataset.family))],
+        getComputedStyle(document.querySelector("svg path")).fill,
+      ].join("|");
+    </script>"""
+    (tmp_path / "page.html").write_bytes((folder / "report.html").read_bytes() + probe.encode())
+    flags = ["--headless", "--no-sandbox", "--disable-gpu", "--blink-settings=preferredColorScheme=0", "--dump-dom"]
+    offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
+    command = ["chromium", *flags, *offline, f"--user-data-dir={tmp_path}", (tmp_path / "page.html").as_uri()]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert "<body>Accuracy (higher is better)|1|rgb(23, 28, 35)" in done.stdout
+
+
+def test_a_new_report_removes_the_old_ones_files_and_no_others(folder, tmp_path):
+    shutil.copytree(folder, tmp_path / "run")
+    (tmp_path / "run/figures/mine.pdf").write_text("mine")
+    write_report(made_up_run(learners=["ipal"], has_truth=False), Location(str(tmp_path / "run")))
+    assert [path.name for path in tmp_path.glob("run/figures/*")] == ["mine.pdf"]
+    assert {path.stem for path in tmp_path.glob("run/tables/partial*")} == {
+        "partial-label-no-truth-overview",
+        "partial-label-no-truth-times",
+    }
+
+
+@pytest.mark.parametrize(
+    ("run", "phrase"),
+    [
+        (unfinished(made_up_run(), "fold >= 0"), "nothing to show yet"),
+        (failing(made_up_run(), "fold >= 0"), "10 fits failed with: LinAlgError"),
+        (unfinished(made_up_run(["a", "b"], folds=1), "dataset == 'b'"), "provisional"),
+    ],
+)
+def test_a_run_with_little_or_nothing_says_so_also_on_a_remote_store(run, phrase, printed, tmp_path):
+    location = Location(f"memory://{tmp_path.name}")
+    write_report(run, location)
+    text = Page((location / "report.html").read_bytes().decode()).text
+    assert phrase in text
+    assert phrase in printed(run)
+    assert not re.search(r"\bnan\b", text + printed(run))
+
+
+def test_the_summary_needs_no_learner_and_no_plotting():
+    code = "import sys, shortlist_pipeline._report; print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"sklearn", "matplotlib", "shortlist._learners"} & set(modules)

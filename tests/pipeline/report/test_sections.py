@@ -1,0 +1,97 @@
+"""What the curves and the diagnostic tables hold."""
+
+import numpy as np
+import pytest
+
+from shortlist._metric_table import METRICS, MULTI
+from shortlist_pipeline._report import curves, diagnostics, record
+from shortlist_pipeline._report.study import studies_of
+from support.made_up_runs import NOISE_28, failing, made_up_run, unfinished
+
+
+def test_the_28_configurations_give_curves_against_p_epsilon_and_r():
+    run = made_up_run(noise=NOISE_28, folds=2)
+    [chart] = curves.charts(studies_of(run)[0])[1][METRICS["macro_f"]]
+    assert [(panel.title, panel.x_label[0]) for panel in chart.panels] == [
+        ("glass, r = 1", "p"),
+        ("glass, r = 2", "p"),
+        ("glass, r = 3", "p"),
+        ("glass, p = 1, r = 1", "ε"),
+        ("glass, mean over p", "r"),
+    ]
+    ipal = run.results.query("learner == 'ipal'")
+    for panel, (query, axis) in zip(
+        chart.panels[2:], [("r == 3", "p"), ("p == 1", "epsilon"), ("p < 1", "r")], strict=True
+    ):
+        expected = ipal.query(query).groupby(axis)["macro_f"].mean()
+        assert list(panel.x) == expected.index.tolist()
+        assert panel.lines[1].y == pytest.approx(expected.tolist())
+
+
+def test_a_swept_parameter_is_an_axis_and_the_others_are_lines():
+    grid = [("hale", {"k": k, "affinity": a}) for a in ("one", "two") for k in (10, 5, 20)]
+    run = made_up_run(learners=[*grid, "mlknn"], task=MULTI)
+    [chart], _ = curves.charts(studies_of(run)[0])
+    panel = chart.panels[0]
+    assert (panel.x_label, panel.x) == ("k", [5, 10, 20])
+    assert [line.series.label for line in panel.lines] == ["HALE (one)", "HALE (two)"]
+    means = run.results.groupby("params", sort=False)["hamming_loss"].mean().to_numpy()
+    assert panel.lines[1].y == pytest.approx(means[[4, 3, 5]])
+
+
+def test_a_curve_marks_points_that_lack_fits_and_skips_those_with_none():
+    run = made_up_run(shares=[0.1, 0.5, 0.9])
+    run = failing(run, "learner == 'ipal' and (train_share == 0.1 or (train_share == 0.5 and fold == 0))")
+    [chart], _ = curves.charts(studies_of(run)[0])
+    complete, gappy = chart.panels[0].lines
+    assert not any(complete.incomplete)
+    assert gappy.incomplete == [True, True, False]
+    assert np.isnan(gappy.y).tolist() == [True, False, False]
+
+
+def test_classes_are_listed_from_the_largest_with_their_sizes_and_recall(as_frame):
+    run = made_up_run(samplers=["none", "ros", "smote"], learners=["ipal"])
+    _, tabs = diagnostics.classes(studies_of(run)[0])
+    recall, sizes = map(as_frame, tabs.views["glass"])
+    assert sizes.to_dict("list") == {
+        "Class": ["jay", "wren", "owl"],
+        "before": [50, 25, 16],
+        "after ROS, SMOTE": [50] * 3,
+    }
+    expected = run.results.query("sampler == 'ros'")["recovered"].mean()
+    np.testing.assert_allclose(recall["IPAL + ROS"], [expected, expected, np.nan])
+
+
+def test_convergence_averages_the_fits_that_reached_each_round(as_frame):
+    run = made_up_run(learners=["hale", "auto"], task=MULTI, folds=2)
+    run.details[run.results["fit_id"][0]]["changes"] = [4.0, 1.0]
+    _, convergence, choices = diagnostics.training(studies_of(run)[0])
+    assert convergence.panels[0].lines[0].y == [6, 1.5, 0.5, 0.125]
+    assert as_frame(choices).values.tolist() == [["glass", "auto", "kernel=rbf", 2]]
+
+
+def test_a_learners_warnings_are_counted(as_frame):
+    run = made_up_run(has_truth=False)
+    for fit_id in run.results.query("learner == 'ipal' and fold < 3")["fit_id"]:
+        run.details[fit_id]["warnings"] = ["did not converge"]
+    [table] = diagnostics.training(studies_of(run)[0])
+    assert as_frame(table).values.tolist() == [["glass", "IPAL", "did not converge", 3]]
+
+
+def test_times_say_when_they_rest_on_fewer_fits(as_frame):
+    [table] = diagnostics.times(studies_of(failing(made_up_run(), "learner == 'ipal' and fold == 0"))[0])
+    assert as_frame(table).fillna("").values.tolist() == [
+        ["PL-KNN", 0.25, 0.01, ""],
+        ["IPAL", 0.5, 0.01, "glass: fit: 4 of 5, 1 failed"],
+    ]
+
+
+def test_every_failed_and_missing_fit_is_listed(as_frame):
+    run = unfinished(failing(made_up_run(), "learner == 'ipal' and fold < 2"), "fold == 4")
+    run.manifest["missing_datasets"] = {"yeast": "the UCI repository"}
+    failed, missing, absent = map(as_frame, record.gaps(run, studies_of(run)))
+    assert failed[["method", "fold", "error"]].values.tolist() == [
+        ["IPAL", fold, "LinAlgError: singular matrix"] for fold in (0, 1)
+    ]
+    assert missing["fit_id"].tolist() == run.missing["fit_id"].tolist()
+    assert absent.values.tolist() == [["yeast", "the UCI repository"]]
