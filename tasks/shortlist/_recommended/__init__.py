@@ -1,0 +1,1 @@
+"""The learners and the sampler that tune themselves from the candidates alone."""

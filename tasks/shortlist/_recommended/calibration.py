@@ -1,0 +1,106 @@
+"""Turn ridge outputs into probabilities, by curves fitted to leave-one-out predictions and candidates alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import minimize
+from scipy.special import expit, softmax
+
+from shortlist._blocks import entry_rows
+
+TILTS = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6)
+
+_KNEE = 0.04  # above this an output is taken by its logarithm
+_SLOPE_BOUNDS = [(0.05, 20.0), (0.0, 50.0)]  # the curves must rise, so that they never change a ranking
+_BIN = 0.002
+
+
+def _logarithmic(outputs: np.ndarray) -> np.ndarray:
+    """Like a logarithm, but defined and rising for the negative outputs that a ridge also gives."""
+    return np.arcsinh(outputs / _KNEE)
+
+
+@dataclass(frozen=True, eq=False)
+class ClassCurve:
+    """Probabilities over the labels: a softmax of the outputs times `boosts`. Absent labels get none."""
+
+    boosts: np.ndarray
+    log_slope: float
+    slope: float
+
+
+def class_probabilities(outputs: np.ndarray, curve: ClassCurve) -> np.ndarray:
+    boosted = outputs * curve.boosts
+    logits = curve.log_slope * _logarithmic(boosted) + curve.slope * boosted
+    return softmax(np.where(curve.boosts > 0, logits, -np.inf), axis=1)
+
+
+def class_boosts(shares: np.ndarray, tilt: float, n_rows: int) -> np.ndarray:
+    """share ** -tilt, scaled to leave the mean output as it is; 0 for a label that is no row's candidate."""
+    boosts = np.where(shares > 0, (shares + 1 / n_rows) ** -tilt, 0)
+    return boosts / (shares @ boosts)
+
+
+def best_tilt(outputs: np.ndarray, P: sparse.csr_array, shares: np.ndarray, n_rows: int) -> float:
+    """The one of `TILTS` with the best accuracy plus macro F-measure, both expected under the confidences P."""
+    truth, (n, q) = P.toarray(), P.shape
+    merits = []
+    for tilt in TILTS:
+        predicted = (outputs * class_boosts(shares, tilt, n_rows)).argmax(axis=1)
+        right = np.bincount(predicted, truth[np.arange(n), predicted], q)
+        f_measures = 2 * right / np.maximum(np.bincount(predicted, minlength=q) + truth.sum(axis=0), 1)
+        merits.append(right.sum() / n + f_measures[shares > 0].mean())
+    # A parabola through the merits is steadier than the best of them, which a handful of rows can decide.
+    smooth = np.polyval(np.polyfit(TILTS, np.array(merits) - merits[0], 2), TILTS)
+    return TILTS[int(smooth.argmax())]
+
+
+def fit_class_curve(outputs: np.ndarray, P: sparse.csr_array, boosts: np.ndarray) -> ClassCurve:
+    """The curve under which each row's candidates together are likeliest."""
+    present = np.flatnonzero(boosts)
+    boosted = (outputs * boosts)[:, present]
+    terms = np.stack([_logarithmic(boosted), boosted])
+    rows, columns = entry_rows(P), np.searchsorted(present, P.indices)
+    own_terms, start = terms[:, rows, columns], np.array([1.0, 1.0])
+
+    def loss(slopes: np.ndarray) -> tuple[float, np.ndarray]:
+        probabilities = softmax(np.tensordot(slopes, terms, 1), axis=1)
+        own = probabilities[rows, columns] + 1e-12
+        covered = np.bincount(rows, own)
+        gradient = np.tensordot(terms, probabilities, 2) - own_terms @ (own / covered[rows])
+        pull = slopes - start  # a weak prior, for when there are few rows or no mistakes
+        return (pull @ pull / 8 - np.log(covered).sum()) / len(boosted), (gradient + pull / 4) / len(boosted)
+
+    log_slope, slope = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=_SLOPE_BOUNDS).x
+    return ClassCurve(boosts, float(log_slope), float(slope))
+
+
+@dataclass(frozen=True)
+class LabelCurve:
+    """The probability of one label: the same logistic curve of the output for all labels."""
+
+    log_slope: float
+    slope: float
+    intercept: float
+
+    def __call__(self, outputs: np.ndarray) -> np.ndarray:
+        return expit(self.log_slope * _logarithmic(outputs) + self.slope * outputs + self.intercept)
+
+
+def fit_label_curve(outputs: np.ndarray, P: sparse.csr_array) -> LabelCurve:
+    """The curve with the least cross-entropy against the confidences P. Cells are pooled in narrow bins first."""
+    bins = np.rint((np.clip(outputs, -1, 2) + 1) / _BIN).astype(np.int64)
+    cells = np.bincount(bins.ravel())
+    positives = np.bincount(bins[entry_rows(P), P.indices], P.data, len(cells))
+    centers = np.arange(len(cells)) * _BIN - 1
+    terms = np.stack([_logarithmic(centers), centers, np.ones(len(cells))])
+    start = np.array([0.5, 3.0, -3.1])  # about the identity
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        logits, pull = weights @ terms, weights - start
+        value = cells @ np.logaddexp(0, logits) - positives @ logits + pull @ pull / 2
+        return value, terms @ (cells * expit(logits) - positives) + pull
+
+    weights = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=[*_SLOPE_BOUNDS, (None, None)]).x
+    return LabelCurve(*map(float, weights))

@@ -1,0 +1,86 @@
+"""The mean of a Laplacian kernel, which follows single features as trees do, and a wide, nearly linear Gaussian."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numba import njit
+from scipy import sparse
+from sklearn.utils.extmath import row_norms, safe_sparse_dot
+
+from shortlist._blocks import Block
+
+_FARTHEST = 1e9  # in kernel widths: the kernel is 0 long before, and squares still fit into float32
+_ROWS_FOR_WIDTH = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """Compares scaled rows with `landmarks`. Sparse rows get the Gaussian part alone."""
+
+    landmarks: Block  # already shifted and weighted
+    offset: np.ndarray
+    weights: np.ndarray  # of the features, such that the Gaussian part is exp(-squared distance)
+    laplacian_rate: float
+
+    def __call__(self, scaled: Block, dtype: Any = np.float64) -> np.ndarray:
+        rows = _placed(scaled, self.offset, self.weights)
+        values = gaussian(rows.astype(dtype), self.landmarks.astype(dtype, copy=False))
+        if not sparse.issparse(rows):
+            distances = _manhattan(rows, self.landmarks)
+            distances *= -self.laplacian_rate
+            values += np.exp(distances, out=distances)
+            values *= 0.5
+        return values
+
+
+def fit_kernel(landmarks: Block, width: float, relevance: np.ndarray | None = None) -> Kernel:
+    """At `width` 1 the Laplacian divides by the mean L1 distance and the Gaussian by twice the mean squared one."""
+    n, d = landmarks.shape
+    weights = np.ones(d) if relevance is None else relevance
+    mean = np.asarray(landmarks.sum(axis=0)) / n
+    if sparse.issparse(landmarks):
+        offset, variances = np.zeros(d), np.bincount(landmarks.indices, landmarks.data**2, d) / n - mean**2
+    else:
+        offset, variances = mean, np.where(np.ptp(landmarks, axis=0) > 0, landmarks.var(axis=0), 0)
+    mean_square = 2 * variances @ weights**2
+    weights = weights / np.sqrt(2 * width * mean_square) if mean_square > 0 else weights
+    placed = _placed(landmarks, offset, weights)
+    if sparse.issparse(placed):
+        return Kernel(placed, offset, weights, 0.0)
+    mean_distance = float(_manhattan(placed[:: 1 + n // _ROWS_FOR_WIDTH], placed).mean(dtype=np.float64))
+    return Kernel(placed, offset, weights, 1 / (width * mean_distance) if mean_distance > 0 else 1.0)
+
+
+def gaussian(rows: Block, landmarks: Block) -> np.ndarray:
+    """exp(-squared distance) between each row and each landmark."""
+    exponents = safe_sparse_dot(2 * rows, landmarks.T, dense_output=True)
+    exponents -= row_norms(rows, squared=True)[:, None]
+    exponents -= row_norms(landmarks, squared=True)
+    return np.exp(np.minimum(exponents, 0, out=exponents), out=exponents)
+
+
+def _placed(scaled: Block, offset: np.ndarray, weights: np.ndarray) -> Block:
+    if sparse.issparse(scaled):
+        values = np.clip(scaled.data * weights[scaled.indices], -_FARTHEST, _FARTHEST)
+        return sparse.csr_array((values, scaled.indices, scaled.indptr), shape=scaled.shape)
+    return np.clip((scaled - offset) * weights, -_FARTHEST, _FARTHEST)
+
+
+def _manhattan(rows: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
+    return _sum_gaps(np.array(rows, dtype=np.float32, order="C"), np.array(landmarks.T, dtype=np.float32, order="C"))
+
+
+@njit(cache=True, nogil=True)
+def _sum_gaps(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    # The innermost loop runs over landmarks, so it vectorises with no change in the order of any sum: ten times
+    # as fast as SciPy's cdist. A few rows at a time share each pass over the landmarks.
+    totals = np.zeros((len(rows), columns.shape[1]), dtype=np.float32)
+    for first in range(0, len(rows), 4):
+        for feature in range(len(columns)):
+            column = columns[feature]
+            for row in range(first, min(first + 4, len(rows))):
+                value, total = rows[row, feature], totals[row]
+                for landmark in range(len(column)):
+                    total[landmark] += abs(value - column[landmark])
+    return totals

@@ -1,0 +1,80 @@
+"""The ways of putting features on a common footing, among which the pilot chooses."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from shortlist._blocks import Block, to_dense, with_values
+from shortlist._preparation import summarize_features, unit_rows
+
+_QUANTILES = 65
+_MOSTLY_ZERO = 0.1  # the share of non-zero cells below which features are taken for counts of words or the like
+_WIDEST_TO_DENSIFY = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """x * `factor`, then to unit length if `unit`. `sparse` follows the values, not the container they came in."""
+
+    name: str
+    sparse: bool
+    factor: np.ndarray
+    unit: bool = False
+
+    def apply(self, block: Block) -> Block:
+        if self.sparse:
+            block = sparse.csr_array(block)
+            scaled = with_values(block, block.data * self.factor[block.indices])
+        else:
+            scaled = to_dense(block) * self.factor
+        return unit_rows(scaled) if self.unit else scaled
+
+
+@dataclass(frozen=True, eq=False)
+class RobustScaling:
+    """The mean of a value's standardised rank and the arcsinh of its z-score: one is blind to skew, one sees gaps."""
+
+    center: np.ndarray
+    spread: np.ndarray
+    knots: np.ndarray  # features x quantiles
+    ranks: np.ndarray  # of the knots, from 0 to 1
+    name: str = "robust"
+    sparse: bool = False
+
+    def apply(self, block: Block) -> np.ndarray:
+        values = to_dense(block)
+        scaled = np.arcsinh((values - self.center) / self.spread)
+        for feature, (knots, ranks) in enumerate(zip(self.knots, self.ranks, strict=True)):
+            scaled[:, feature] += np.sqrt(12) * np.interp(values[:, feature], knots, ranks)
+        return scaled / 2
+
+
+AnyScaling = Scaling | RobustScaling
+
+
+def scalings_to_try(sample: Block) -> list[AnyScaling]:
+    """The scalings that suit rows like `sample`, the safest first."""
+    n, d = sample.shape
+    used = np.asarray((sample != 0).sum(axis=0))
+    mostly_zero = used.sum() < _MOSTLY_ZERO * n * d
+    stay_sparse = bool(mostly_zero and d > _WIDEST_TO_DENSIFY)
+    unit = Scaling("unit", stay_sparse, np.ones(d), unit=True)
+    idf = Scaling("idf", stay_sparse, 1 + np.log((1 + n) / (1 + used)), unit=True)
+    if stay_sparse:
+        summary = summarize_features(sparse.csr_array(sample))
+        largest = np.maximum(summary.most, -summary.least)
+        return [unit, idf, Scaling("maxabs", True, 1 / np.where(largest > 0, largest, 1))]
+    return [_robust(to_dense(sample)), Scaling("none", False, np.ones(d)), unit, *([idf] if mostly_zero else [])]
+
+
+def _robust(sample: np.ndarray) -> RobustScaling:
+    n = len(sample)
+    columns = np.sort(sample.T.astype(np.float64), axis=1)
+    knots = columns[:, np.linspace(0, n - 1, min(n, _QUANTILES)).round().astype(int)]
+    ranks = [
+        (np.searchsorted(column, at, side="left") + np.searchsorted(column, at, side="right")) / (2 * n)
+        for column, at in zip(columns, knots, strict=True)
+    ]
+    spread = np.where(columns[:, -1] > columns[:, 0], columns.std(axis=1), 0)
+    return RobustScaling(columns.mean(axis=1), np.where(spread > 0, spread, 1), knots, np.array(ranks))

@@ -1,0 +1,166 @@
+"""Kernel ridge regression on landmarks, block by block, with every row's leave-one-out prediction in closed form.
+
+The kernel's values are rotated once into features U whose Gram matrix is diagonal. After that a fit to any targets,
+with any ridge, is one product U'P, and a row's leverage is a weighted sum of its squared features. All blocks are cut
+by the data's shape alone, so that float32 rounds alike on every engine.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.linalg import blas
+
+from shortlist._blocks import Block, Rows, build, collect, fixed_spans, gather, spans
+from shortlist._random import sample_rows
+from shortlist._recommended.kernel import Kernel
+from shortlist._recommended.pilot import RIDGES
+from shortlist._recommended.scalings import AnyScaling
+
+_JITTER = 1e-4  # on the landmarks' kernel matrix; it must exceed float32's rounding
+_PROBE_ROWS = 4096
+_PROBE_CELLS = 2**20
+_COLLECTED_BYTES = 2**27
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """The fitted function: all that prediction needs."""
+
+    scaling: AnyScaling
+    kernel: Kernel
+    coefficients: np.ndarray  # landmarks x labels
+    intercept: np.ndarray
+
+    def predict(self, X: Rows, finish: Callable[[np.ndarray, Any], np.ndarray], settings: Any) -> Rows:
+        """`finish(outputs, settings)` for each block of rows."""
+        blocks = spans(X.shape[0], _working_bytes(self.scaling, self.kernel, len(self.intercept)))
+        return build("recommended-predict", _predict, blocks, X, self, finish, settings)
+
+
+def _predict(span: slice, X: Rows, model: Regression, finish: Callable[..., np.ndarray], settings: Any) -> np.ndarray:
+    return finish(model.kernel(model.scaling.apply(X[span])) @ model.coefficients + model.intercept, settings)
+
+
+def _working_bytes(scaling: AnyScaling, kernel: Kernel, n_labels: int) -> int:
+    n_landmarks, n_features = kernel.landmarks.shape
+    return 8 * (n_landmarks + 2 * n_labels + (0 if scaling.sparse else 2 * n_features))
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """U'P and the mean of P: all that a fit needs to know of its targets P."""
+
+    products: np.ndarray
+    mean: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A ridge fit in terms of the rotated features."""
+
+    weights: np.ndarray
+    mean: np.ndarray
+    shrinkage: np.ndarray  # 1 / (eigenvalue + ridge)
+    n_rows: int
+
+    def left_out(self, U: np.ndarray, P: sparse.csr_array) -> np.ndarray:
+        """For training rows with targets P, what the fit would predict for each had that row been left out."""
+        if self.n_rows == 1:
+            return P.toarray()
+        leverage = np.einsum("ij,ij,j->i", U, U, self.shrinkage, dtype=np.float32)[:, None] + 1 / self.n_rows
+        leverage = np.minimum(leverage.astype(np.float64), 1 - 1e-4)
+        return (U @ self.weights + self.mean - leverage * P.toarray()) / (1 - leverage)
+
+
+class Smoother:
+    """The training rows' rotated features, and a bounded sample of them (the probe) on which settings are compared."""
+
+    def __init__(self, X: Rows, scaling: AnyScaling, kernel: Kernel, own: np.ndarray, n_labels: int, seed: int) -> None:
+        """`own` is the kernel among the landmarks."""
+        self.scaling, self.kernel, self.n_rows = scaling, kernel, X.shape[0]
+        blocks = fixed_spans(self.n_rows, _working_bytes(scaling, kernel, 0))
+        guess = own.mean(axis=0)
+        gram, sums = total("kernel-gram", _gram, blocks, own.nbytes, X, scaling, kernel, guess)
+        gram -= np.outer(sums, sums / self.n_rows)
+        values, self.basis = linalg.eigh(gram, own + _JITTER * np.eye(len(own)), overwrite_a=True, overwrite_b=True)
+        self.eigenvalues, self.center = np.maximum(values, 0), guess + sums / self.n_rows
+        rotation = self.basis.astype(np.float32)
+        self.features = build("kernel-features", _rotated, blocks, X, scaling, kernel, self.center, rotation)
+        self.blocks = fixed_spans(self.n_rows, 4 * len(own) + 32 * n_labels)
+        self.probe = sample_rows(self.n_rows, max(min(_PROBE_ROWS, _PROBE_CELLS // n_labels), 256), seed)
+        self._probe_features = self.features[:] if len(self.probe) == self.n_rows else gather(self.features, self.probe)
+
+    def moments(self, P: Rows) -> Moments:
+        size = 8 * len(self.center) * P.shape[1]
+        products, sums = total("target-moments", _moments, self.blocks, size, self.features, P)
+        return Moments(products, sums / self.n_rows)
+
+    def fit(self, moments: Moments, ridge: float) -> Fit:
+        shrinkage = 1 / (self.eigenvalues + ridge)
+        weights = (shrinkage[:, None] * moments.products).astype(np.float32)
+        return Fit(weights, moments.mean, shrinkage.astype(np.float32), self.n_rows)
+
+    def probe_outputs(self, fit: Fit, P: Rows) -> np.ndarray:
+        """The probe rows' leave-one-out predictions."""
+        return fit.left_out(self._probe_features, gather(P, self.probe))
+
+    def best_ridge(self, moments: Moments, P: Rows) -> float:
+        """The one of `RIDGES` with the least leave-one-out squared error on the probe; the smallest on a tie."""
+        targets = gather(P, self.probe)
+        dense = targets.toarray()
+        errors = [
+            np.square(self.fit(moments, ridge).left_out(self._probe_features, targets) - dense).sum()
+            for ridge in RIDGES
+        ]
+        return float(RIDGES[np.argmin(errors)])
+
+    def update(self, name: str, rule: Callable[..., sparse.csr_array], fit: Fit, P: Rows, *args: Any) -> Rows:
+        """`rule(leave-one-out predictions, P, *args)` for each block of rows."""
+        return build(name, _updated, self.blocks, self.features, P, fit, rule, *args)
+
+    def regression(self, fit: Fit) -> Regression:
+        coefficients = self.basis @ fit.weights
+        return Regression(self.scaling, self.kernel, coefficients, fit.mean - self.center @ coefficients)
+
+
+def total(
+    name: str, function: Callable[..., tuple[Any, ...]], blocks: Sequence[slice], result_bytes: int, *args: Any
+) -> tuple[Any, ...]:
+    """The sums of `function(block, *args)`. Tasks add up several blocks each, lest all their results be held at once."""
+    per_task = -(-len(blocks) // max(_COLLECTED_BYTES // max(result_bytes, 1), 2))
+    batches = [tuple(blocks[first : first + per_task]) for first in range(0, len(blocks), per_task)]
+    return tuple(map(sum, zip(*collect(name, _batch_total, batches, function, *args), strict=True)))
+
+
+def _batch_total(blocks: Sequence[slice], function: Callable[..., tuple[Any, ...]], *args: Any) -> tuple[Any, ...]:
+    sums = function(blocks[0], *args)
+    for block in blocks[1:]:
+        sums = tuple(old + new for old, new in zip(sums, function(block, *args), strict=True))
+    return sums
+
+
+def _gram(span: slice, X: Rows, scaling: AnyScaling, kernel: Kernel, guess: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The lower triangle of K'K, and K's column sums, about a guess of its mean."""
+    K = kernel(scaling.apply(X[span]), np.float32) - guess
+    return blas.dsyrk(1.0, K.T, lower=True), K.sum(axis=0)
+
+
+def _rotated(
+    span: slice, X: Rows, scaling: AnyScaling, kernel: Kernel, center: np.ndarray, rotation: np.ndarray
+) -> np.ndarray:
+    K = kernel(scaling.apply(X[span]), np.float32)
+    K -= center.astype(np.float32)
+    return K @ rotation
+
+
+def _moments(span: slice, features: Rows, P: Rows) -> tuple[np.ndarray, np.ndarray]:
+    block = P[span]
+    return (block.T.astype(np.float32) @ features[span]).T.astype(np.float64), block.sum(axis=0)
+
+
+def _updated(span: slice, features: Rows, P: Rows, fit: Fit, rule: Callable[..., Block], *args: Any) -> Block:
+    block = P[span]
+    return rule(fit.left_out(features[span], block), block, *args)
