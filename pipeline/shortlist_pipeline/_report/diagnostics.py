@@ -76,7 +76,7 @@ def training(study: Study) -> list[Item]:
 
 
 def times(study: Study) -> list[Item]:
-    note = "Wall-clock seconds on a worker. Fits share their neighbour searches, so a fit alone can take longer."
+    note = "Wall-clock seconds on a worker, without replenishment. A shared neighbour search counts for each fit."
     columns = {"fit_seconds": ": fit", "predict_seconds": ": predict"}
     table = _by_dataset(study, "times", "Seconds per fit", columns, seconds_text, note)
     return [table] if table else []
@@ -168,17 +168,21 @@ def _convergence(study: Study) -> Chart | None:
 
 
 def _choices(study: Study) -> Table | None:
-    rows: list[list[Cell | str]] = []
+    counts: dict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
     for key in ("tuned", "chosen"):
         for dataset, by_method in _details(study, key).items():
             for method, choices in sorted(by_method.items()):
-                texts = Counter(assignments(c) if isinstance(c, dict) else value_text(c) for c in choices)
-                rows += [
-                    [one_line(dataset), study.labels[method], text, Cell(f"{n:,}", n)]
-                    for text, n in texts.most_common()
-                ]
-    header, note = ["Data set", "Method", "Choice", "Fits"], "Chosen within each training fold, from candidates alone."
-    return Table(f"{study.name}-choices", "What tuning chose", header, rows, note, keys=3) if rows else None
+                for choice in choices:
+                    for name, value in choice.items() if isinstance(choice, dict) else [(key, choice)]:
+                        text = f"{value:.3g}" if isinstance(value, float) else value_text(value)
+                        counts[one_line(dataset), study.labels[method], one_line(name)][text] += 1
+    rows = [
+        [*keys, listed([f"{shortened(text, 60)} ({n:,})" for text, n in values.most_common()], 5)]
+        for keys, values in counts.items()
+    ]
+    header = ["Data set", "Method", "Choice", "Values (fits)"]
+    note = "Chosen within each training fold, from candidates alone."
+    return Table(f"{study.name}-choices", "What tuning chose", header, rows, note, keys=4) if rows else None
 
 
 def _warnings(study: Study) -> Table | None:

@@ -160,7 +160,8 @@ def _on_ranks(study: Study) -> list[Finding]:
     top = labels[ranks == ranks.min()].tolist()
     claim = (
         f"{listed(top, 4)} {'has' if len(top) == 1 else 'share'} the best mean rank in "
-        f"{in_sentence(study.headline.title)}, {ranks.min():.2f} among {len(ranks)} methods over {ranking.n_settings} settings."
+        f"{in_sentence(study.headline.title)}, {ranks.min():.2f} among {len(ranks)} methods "
+        f"over {ranking.n_settings} settings."
     )
     if p >= ALPHA:
         return [Finding("Overall", claim, f"Friedman's test does not tell the methods apart ({p_phrase(p)}).")]

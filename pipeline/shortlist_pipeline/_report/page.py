@@ -42,14 +42,14 @@ def _marked(text: str) -> Markup:
 
 
 def _body(table: Table) -> Markup:
-    """A key that repeats the row above is dimmed, and a new first key starts a group."""
+    """Leading keys that repeat the row above are dimmed, and a change in them starts a group."""
     html = []
     above: Sequence[Cell | str] = ()
+    depth = min(table.keys - 1, 2)
     for row in table.rows[:_MOST_ROWS]:
-        same = next((n for n, (a, b) in enumerate(zip(row[: table.keys - 1], above, strict=False)) if a != b), None)
-        same = (table.keys - 1 if above else 0) if same is None else same
-        cells = (_cell(cell, is_repeat=column < same) for column, cell in enumerate(row))
-        html.append(f"<tr{' class=first' if same < table.keys - 1 else ''}>{''.join(cells)}</tr>")
+        repeated = max(n for n in range(depth + 1) if row[:n] == above[:n] or not n)
+        cells = "".join(_cell(cell, is_repeat=column < repeated) for column, cell in enumerate(row))
+        html.append(f"<tr class=first>{cells}</tr>" if repeated < depth else f"<tr>{cells}</tr>")
         above = row
     return Markup("\n".join(html))
 

@@ -37,11 +37,11 @@ def metric_table(study: Study, metric: Metric) -> Table:
     """A row for each setting. With several samplers, they are the columns and each learner has its own row."""
     scores = _scores(study, metric)
     by_sampler = len({method.sampler_label for method in study.methods}) > 1
-    places = {
+    places: dict[tuple[tuple[str, ...], str], int] = {
         ((method.learner_label,), method.sampler_label) if by_sampler else ((), method.label): number
         for number, method in enumerate(study.methods)
     }
-    row_keys, columns = (list(dict.fromkeys(place[side] for place in places)) for side in (0, 1))
+    row_keys, columns = dict.fromkeys(key for key, _ in places), dict.fromkeys(column for _, column in places)
     rows = []
     for number, setting in enumerate(study.settings):
         for key in row_keys:
@@ -51,7 +51,7 @@ def metric_table(study: Study, metric: Metric) -> Table:
     return Table(
         f"{study.name}-{metric.name}",
         f"{metric.title} ({direction(metric)})",
-        [*keys, *map(str, columns)],
+        [*keys, *columns],
         rows,
         sentences(metric.meaning, _legend(study)),
         keys=len(keys),

@@ -67,7 +67,7 @@ def test_convergence_averages_the_fits_that_reached_each_round(as_frame):
     run.details[run.results["fit_id"][0]]["changes"] = [4.0, 1.0]
     _, convergence, choices = diagnostics.training(studies_of(run)[0])
     assert convergence.panels[0].lines[0].y == [6, 1.5, 0.5, 0.125]
-    assert as_frame(choices).values.tolist() == [["glass", "auto", "kernel=rbf", 2]]
+    assert as_frame(choices).values.tolist() == [["glass", "auto", "kernel", "rbf (2)"]]
 
 
 def test_a_learners_warnings_are_counted(as_frame):
