@@ -13,7 +13,7 @@ from shortlist_pipeline._report.curves import series_of
 from shortlist_pipeline._report.study import Study, mean
 from shortlist_pipeline._report.wording import (
     LEAKING,
-    assignments,
+    listed,
     one_line,
     seconds_text,
     sentences,

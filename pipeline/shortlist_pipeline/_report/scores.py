@@ -42,7 +42,7 @@ def metric_table(study: Study, metric: Metric) -> Table:
         for number, method in enumerate(study.methods)
     }
     row_keys, columns = dict.fromkeys(key for key, _ in places), dict.fromkeys(column for _, column in places)
-    rows = []
+    rows: list[list[Cell | str]] = []
     for number, setting in enumerate(study.settings):
         for key in row_keys:
             found = [scores.get((number, places.get((key, column), -1))) for column in columns]
