@@ -11,7 +11,7 @@ from shortlist._metric_table import Metric
 from shortlist_pipeline._report.content import Chart, Line, Panel, Series
 from shortlist_pipeline._report.scores import direction, heading
 from shortlist_pipeline._report.study import Method, Study, mean
-from shortlist_pipeline._report.wording import one_line
+from shortlist_pipeline._report.wording import listed, one_line
 
 _AXES = {
     "p": "p, share of ambiguous rows",
@@ -20,7 +20,7 @@ _AXES = {
     "train_share": "share of rows used to train",
 }
 _SYMBOLS = {"epsilon": "ε", "train_share": "share"}
-_MOST_SLICES = 3  # of one data set along one axis; more are averaged into one panel
+_MOST_SLICES = 3  # of one data set along one axis
 _LOG_RANGE = 50
 
 Point = tuple[list[int], int]  # the settings that it averages, and the method
@@ -53,7 +53,7 @@ def charts(study: Study) -> tuple[list[Chart], dict[Metric, list[Chart]]]:
     for name, slices in subjects.items():
         if not slices:
             continue
-        against = ", ".join(dict.fromkeys(piece.x_label.split(",")[0] for piece in slices))
+        against = listed(list(dict.fromkeys(piece.x_label.split(",")[0] for piece in slices)))
         if len(slices) == 1:
             panels = [replace(_panel(study, m, slices[0]), title=heading(m), y_label="") for m in study.scores]
             title = f"Scores against {against} on {_title(slices[0])}"
@@ -109,7 +109,9 @@ def _along(study: Study, settings: list[int], axis: str) -> list[tuple[str, dict
             groups[tuple(others.items())][value] = [setting]
     groups = {others: by_x for others, by_x in groups.items() if len(by_x) > 1}
     shared = sorted(set.intersection(*map(set, groups.values()))) if groups else []
-    if len(groups) <= _MOST_SLICES or len(shared) < 2 or (axis != "r" and len(groups) <= len(shared)):
+    # Where two things are swept, slices along one show every result, so the other needs only a summary.
+    is_summary = len(groups) > (1 if axis == "r" else max(_MOST_SLICES, len(shared)))
+    if not is_summary or len(shared) < 2:
         return [
             (", ".join(f"{_SYMBOLS.get(k, k)} = {v:g}" for k, v in others), by_x) for others, by_x in groups.items()
         ]

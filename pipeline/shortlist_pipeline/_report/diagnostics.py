@@ -64,44 +64,50 @@ def training(study: Study) -> list[Item]:
         if study.task == MULTI
         else "The share of the given training rows for which the learner chose the true label."
     )
-    neighbors = "The share of the exact nearest neighbours that the search found, on a sample of rows."
+    found = "The share of the exact nearest neighbours that the search found, on a sample of rows."
     items = [
-        _by_dataset(study, "recovered", "Training labels recovered", {"recovered": ""}, "{:.3f}".format, recovered),
+        _shares(study, "recovered", "Training labels recovered", recovered),
         _convergence(study),
         _choices(study),
         _warnings(study),
-        _by_dataset(study, "neighbor-recall", "Neighbours found", {"neighbor_recall": ""}, "{:.3f}".format, neighbors),
+        _shares(study, "neighbor_recall", "Neighbours found", found),
     ]
     return [item for item in items if item]
 
 
 def times(study: Study) -> list[Item]:
-    note = "Wall-clock seconds on a worker, without replenishment. A shared neighbour search counts for each fit."
-    columns = {"fit_seconds": ": fit", "predict_seconds": ": predict"}
-    table = _by_dataset(study, "times", "Seconds per fit", columns, seconds_text, note)
-    return [table] if table else []
+    columns = {f": {stage}": study.cube(f"{stage}_seconds") for stage in ("fit", "predict")}
+    header, rows = _by_dataset(study, columns, np.nanmedian, seconds_text)
+    note = (
+        "Wall-clock seconds on a worker, without replenishment. A shared neighbour search counts for each fit. "
+        "Medians, since a worker's first fit also loads compiled code."
+    )
+    return [Table(f"{study.name}-times", "Seconds per fit", header, rows, note)] if rows else []
+
+
+def _shares(study: Study, column: str, title: str, note: str) -> Table | None:
+    header, rows = _by_dataset(study, {"": study.cube(column)}, np.nanmean, "{:.3f}".format)
+    return Table(f"{study.name}-{column}", title, header, rows, sentences(note, _AVERAGED)) if rows else None
 
 
 def _by_dataset(
-    study: Study, name: str, title: str, columns: dict[str, str], text: Callable[[float], str], note: str
-) -> Table | None:
-    cubes = {suffix: study.cube(column) for column, suffix in columns.items()}
-    header, cells = ["Method"], []
+    study: Study, cubes: dict[str, np.ndarray], average: Callable[[np.ndarray], float], text: Callable[[float], str]
+) -> tuple[list[str], list[tuple[Cell | str, ...]]]:
+    """A row for each method, and a column for each data set and cube that has values."""
+
+    def cell(values: np.ndarray, flag: str) -> Cell:
+        if np.isnan(values).all():
+            return Cell("–", "", flag=flag)
+        return Cell(text(value := average(values)), value, flag=flag)
+
+    header, columns = ["Method"], []
     for dataset, settings in study.datasets.items():
         for place, (suffix, cube) in enumerate(cubes.items()):
-            values = mean(cube[settings], axis=(0, 2))
-            if not np.isnan(values).all():
+            if not np.isnan(cube[settings]).all():
+                flags = ["" if place else study.shortfall(settings, method) for method in range(len(study.methods))]
                 header.append(one_line(dataset) + suffix)
-                cells.append(
-                    [
-                        NO_VALUE
-                        if np.isnan(v)
-                        else Cell(text(v), v, flag="" if place else study.shortfall(settings, m))
-                        for m, v in enumerate(values)
-                    ]
-                )
-    rows = list(zip(study.labels, *cells, strict=True))
-    return Table(f"{study.name}-{name}", title, header, rows, sentences(note, _AVERAGED)) if cells else None
+                columns.append([cell(cube[settings, method], flag) for method, flag in enumerate(flags)])
+    return header, list(zip(study.labels, *columns, strict=True)) if columns else []
 
 
 def _details(study: Study, key: str) -> dict[str, dict[int, list[Any]]]:

@@ -66,14 +66,14 @@ def csv_text(table: Table) -> str:
 def latex_text(table: Table) -> str:
     """Bare tabulars and their note, to be `\\input` in a table float or outside one. They need only booktabs."""
     columns = "".join(_column_type(table, column) for column in range(len(table.header)))
-    head = [f"\\begin{{tabular}}{{{columns}}}", r"\toprule", _latex_row(table.header), r"\midrule"]
+    head = [f"\\noindent\\begin{{tabular}}{{{columns}}}", r"\toprule", _latex_row(table.header), r"\midrule"]
     lines = [f"% {escape_latex(table.title)}", r"% Needs \usepackage{booktabs}."]
     for start in range(0, len(table.rows), _ROWS_PER_TABULAR):
         rows = table.rows[start : start + _ROWS_PER_TABULAR]
         lines += [*head, *map(_latex_row, rows), r"\bottomrule", r"\end{tabular}\par\smallskip"]
     note = f"{table.note} {LEAK_WARNING}" if any(escape_latex(LEAKING) in line for line in lines) else table.note
     if note:
-        lines.append(f"{{\\footnotesize {escape_latex(note.strip())}\\par}}")
+        lines.append(f"{{\\noindent\\footnotesize {escape_latex(note.strip())}\\par}}")
     return "\n".join(lines) + "\n"
 
 
@@ -122,5 +122,5 @@ def _latex_cell(cell: Cell | str) -> str:
     if cell.spread:
         text += f"\\,$\\pm$\\,{cell.spread}"
     if cell.mark:
-        text += f"\\,{escape_latex(cell.mark)}"
-    return f"{text} ({escape_latex(cell.flag)})" if cell.flag else text
+        text += f"\\rlap{{\\,{escape_latex(cell.mark)}}}"
+    return f"{text}\\quad({escape_latex(cell.flag)})" if cell.flag else text

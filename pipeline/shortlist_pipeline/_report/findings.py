@@ -141,14 +141,17 @@ def _on_samplers(study: Study) -> list[Finding]:
     wins, ties, losses = comparisons.tally(outcomes[:, is_sound])
     if not wins + ties + losses:
         return []
-    each = "; ".join(
-        "{} {}/{}/{}".format(sampler, *comparisons.tally(outcomes[:, samplers == sampler]))
-        for sampler in dict.fromkeys(samplers.tolist())
+    sound, leaking = (
+        "; ".join(
+            "{} {}/{}/{}".format(sampler, *comparisons.tally(outcomes[:, samplers == sampler]))
+            for sampler in dict.fromkeys(samplers[chosen].tolist())
+        )
+        for chosen in (is_sound, ~is_sound)
     )
-    claim = f"Over-sampling helps in {wins:,} and hurts in {losses:,} of {count(wins + ties + losses, 'comparison')}."
+    claim = f"Over-sampling wins {wins:,} and loses {losses:,} of {count(wins + ties + losses, 'comparison')}."
     metric = in_sentence(study.headline.title)
-    evidence = f"Wins/ties/losses in {metric} against the plain learner, by the paired t-test: {each}."
-    return [Finding("Samplers", claim, evidence)]
+    evidence = f"Wins/ties/losses in {metric} against the plain learner, by the paired t-test: {sound}."
+    return [Finding("Samplers", claim, sentences(evidence, leaking and f"Not counted: {leaking}."))]
 
 
 def _on_ranks(study: Study) -> list[Finding]:
@@ -165,10 +168,10 @@ def _on_ranks(study: Study) -> list[Finding]:
     )
     if p >= ALPHA:
         return [Finding("Overall", claim, f"Friedman's test does not tell the methods apart ({p_phrase(p)}).")]
-    behind = ranks - ranks[ranking.control]
-    evidence = (
-        f"The methods differ (Friedman, {p_phrase(p)}). The control, {labels[ranking.control]}, is significantly ahead "
-        f"of {(behind >= ranking.critical_difference).sum()} and behind "
-        f"{(-behind >= ranking.critical_difference).sum()} of the other {len(ranks) - 1}."
+    distance = (ranks - ranks[ranking.control]) / ranking.critical_difference
+    sides = {"ahead of": labels[distance >= 1].tolist(), "behind": labels[distance <= -1].tolist()}
+    verdict = "; and ".join(f"{side} {listed(names, 4)}" for side, names in sides.items() if names)
+    evidence = f"The methods differ (Friedman, {p_phrase(p)}). The control, {labels[ranking.control]}, is " + (
+        f"significantly {verdict}." if verdict else "within the critical difference of all the others."
     )
     return [Finding("Overall", claim, evidence)]

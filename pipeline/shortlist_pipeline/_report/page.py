@@ -25,7 +25,7 @@ def html_text(svgs: dict[str, bytes], **context: Any) -> str:
         lstrip_blocks=True,
     )
     environment.tests.update(table=lambda item: isinstance(item, Table), tabs=lambda item: isinstance(item, Tabs))
-    environment.filters.update(marked=_marked, body=_body)
+    environment.filters.update(marked=_marked, heading=_heading, body=_body)
     drawings = {name: _inline(svg.decode(), f"f{number}-") for number, (name, svg) in enumerate(svgs.items())}
     template = environment.get_template("report.html")
     return template.render(drawings=drawings, colours=IN_DARK, most_rows=_MOST_ROWS, **context)
@@ -39,6 +39,11 @@ def files_of(html: bytes) -> set[str]:
 
 def _marked(text: str) -> Markup:
     return escape(text).replace(LEAKING, Markup('<span class="leak">{}</span>').format(LEAKING))
+
+
+def _heading(text: str) -> Markup:
+    """A long name may wrap before its sampler or its brackets, but not as "PL-" and "KNN"."""
+    return Markup(" ").join(Markup("<span>{}</span>").format(_marked(part)) for part in re.split(r" (?=[+(\[])", text))
 
 
 def _body(table: Table) -> Markup:

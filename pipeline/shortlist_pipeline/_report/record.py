@@ -9,7 +9,7 @@ import pandas as pd
 from shortlist_pipeline._report.content import NO_VALUE, Cell, Item, Table
 from shortlist_pipeline._report.findings import missing_datasets
 from shortlist_pipeline._report.study import Study
-from shortlist_pipeline._report.wording import LEAK_WARNING, one_line, sentences, shortened, value_text
+from shortlist_pipeline._report.wording import LEAKING, one_line, sentences, shortened, value_text
 
 if TYPE_CHECKING:
     from shortlist_pipeline._runs import Run
@@ -59,7 +59,8 @@ def protocol(run: Run, studies: list[Study]) -> list[Item]:
     text = sentences(
         "Every method sees the same folds and the same candidates. Scaling, neighbour searches, replenishment and "
         "tuning see only training rows and their candidates; true labels serve only to make noise and to score.",
-        any(method.leaking for study in studies for method in study.methods) and f"The exception: {LEAK_WARNING}",
+        any(method.leaking for study in studies for method in study.methods)
+        and f"Methods marked {LEAKING} are the exception.",
         any(metric.name.startswith("macro_") for metric in metrics)
         and "AvgP, AvgR and AvgF average over all classes that are true anywhere in the data set, so a class that a "
         "test fold lacks counts as 0.",

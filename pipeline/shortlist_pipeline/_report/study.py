@@ -221,5 +221,8 @@ def _told_apart(methods: list[Method]) -> list[Method]:
         )
         for method in methods
     ]
-    brief = [replace(method, brief=True) for method in trimmed]
+    brief = [
+        replace(m, brief=True, sampler_params={k: v for k, v in m.sampler_params.items() if k != "before_split"})
+        for m in trimmed
+    ]
     return brief if len({method.label for method in brief}) == len(brief) else trimmed

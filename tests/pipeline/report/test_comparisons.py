@@ -112,7 +112,7 @@ def test_the_verdict_follows_the_evidence(printed, lead, verdict):
 
 
 def test_a_leaking_method_is_never_best_ranked_or_the_control(printed, as_frame):
-    run = made_up_run(["a", "b"], samplers=[LEAKY_ROS, "none", "ros"])
+    run = made_up_run(["a", "b"], samplers=[LEAKY_ROS, "none", ("ros", {"before_split": False})])
     run.results.loc[run.results["leaking"], "macro_f"] += 1
     [study] = studies_of(run)
     assert "a: IPAL + ROS is best" in printed(run)
