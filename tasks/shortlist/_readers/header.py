@@ -6,15 +6,13 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from shortlist._errors import InputError
-from shortlist._readers.cells import PROTECTED, unprotect
+from shortlist._readers.cells import unprotect
 from shortlist._readers.limits import check_limit
 from shortlist._readers.roles import LABEL_ROLES, OUR_PREFIX, ROW_ROLES, is_position, selectors
-from shortlist._readers.table import Batch, Request, numbered
-from shortlist._readers.values import MISSING, fold, looks_numeric, mask
+from shortlist._readers.table import Request, numbered
+from shortlist._readers.values import MISSING, fold, looks_numeric
 
 Record = tuple[int, list[str]]
 
@@ -43,7 +41,7 @@ def find_header(source: str, records: list[Record], request: Request) -> Header:
     rows = [[cell.strip() for cell in cells] for _, cells in records]
     check_limit(source, max(map(len, rows)), "columns")
     start = 0 if options.skip_rows is not None else _first_full_row(rows)
-    named = _row_with_asked_names(rows[: start + 1 if options.skip_rows is not None else start + 4], request)
+    named = _row_with_asked_names(rows[: start + 1 if options.skip_rows is not None else start + 4], start, request)
     if named is not None and options.header is not False:
         start, has_names = named, True
     elif options.header is not None:
@@ -83,7 +81,7 @@ def _first_full_row(rows: list[list[str]]) -> int:
     return next(full, 0)
 
 
-def _row_with_asked_names(rows: list[list[str]], request: Request) -> int | None:
+def _row_with_asked_names(rows: list[list[str]], start: int, request: Request) -> int | None:
     """The row that has most of the names that the options or the schema give."""
     asked = [
         part
@@ -103,7 +101,7 @@ def _row_with_asked_names(rows: list[list[str]], request: Request) -> int | None
         sum(key in exact or any(fnmatchcase(key, pattern) for pattern in patterns) for key in set(map(fold, row)))
         for row in rows
     ]
-    best = max(range(len(rows)), key=lambda at: (hits[at], _filled(rows[at]), -at))
+    best = max(range(len(rows)), key=lambda at: (hits[at], at >= start, -at))
     only_numbers = not any(fold(cell) in exact and not is_position(cell) for cell in rows[best])
     return best if hits[best] >= (len(exact) if only_numbers else 1) else None
 
@@ -145,24 +143,3 @@ def distinct_names(source: str, names: list[str]) -> tuple[list[str], list[str]]
     if inner:
         notes.append(f"Left out, since they have no name: the columns at {', '.join(map(str, inner[:8]))}.")
     return [f"{OUR_PREFIX}unnamed_{at}" if blank[at] else name for at, name in enumerate(names)], notes
-
-
-def text_batch(places: np.ndarray, columns: list[pa.Array]) -> Batch:
-    """Columns of text as a batch, without empty rows and without the apostrophes that protect cells."""
-    blank = np.ones(len(places), dtype=bool)
-    for column in columns:
-        if not (blank := blank & ~mask(pc.not_equal(pc.utf8_trim_whitespace(column), ""))).any():
-            break
-    cells = {}
-    for position, column in enumerate(columns):
-        if (data := column.buffers()[2]) is not None and b"'" in data.to_pybytes():
-            column = pc.replace_substring_regex(column, PROTECTED, r"\1", max_replacements=1)
-        cells[position] = column.filter(~blank) if blank.any() else column
-    return Batch(places[~blank], cells)
-
-
-def rows_batch(records: list[Record], width: int) -> Batch:
-    """Records of `width` cells as a batch."""
-    columns = zip(*(cells for _, cells in records), strict=True) if records else [()] * width
-    arrays = [pa.array([cell or None for cell in column], pa.string()) for column in columns]
-    return text_batch(np.array([line for line, _ in records], dtype=np.int64), arrays)

@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Iterator
@@ -23,7 +24,7 @@ _QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
 
 def tidy(name: str) -> str:
     """A label as it is shown. Programs write the class 3 as "3.0" once its column has a gap."""
-    whole = re.fullmatch(r"(-?[0-9]+)\.0+", name := " ".join(name.split()))
+    whole = re.fullmatch(r"(-?[0-9]+)\.0+", name := " ".join(unicodedata.normalize("NFC", name).split()))
     return whole[1] if whole else name
 
 

@@ -106,7 +106,7 @@ class Labels:
         self._extend(in_order([names[0] for names in spellings.values() if self._find(names[0]) is None]))
         check_limit(source, len(self.names), "labels")
         if not self.names:
-            raise InputError(f"{source}: no row has a label. Check the options `candidates` and `truth`.")
+            raise InputError(f"{source}: has no rows, or none with a label. Check `candidates` and `truth`.")
         notes = []
         if merged := [" = ".join(map(repr, names[:4])) for names in spellings.values() if len(names) > 1]:
             more = ", ..." if len(merged) > 5 else ""

@@ -11,7 +11,7 @@ from shortlist._readers.features import FeatureEncoder
 from shortlist._readers.labels import Labels
 from shortlist._readers.options import ReadOptions
 from shortlist._readers.roles import ROW_ROLES, Roles, assign_roles, find_name
-from shortlist._readers.schema import Schema, check_schema, listed, make_schema, match_columns
+from shortlist._readers.schema import MIN_IDENTIFIERS, Schema, check_schema, listed, make_schema, match_columns
 from shortlist._readers.sources import open_tables
 from shortlist._readers.survey import ColumnSurvey, decimal_marks
 from shortlist._readers.table import Table
@@ -100,6 +100,7 @@ def _match_joined(table: Table, first: Table, roles: dict[Table, Roles]) -> list
 def _survey(table: Table, features: list[int], roles: Roles, labels: Labels) -> dict[int, ColumnSurvey]:
     forced = set(roles.columns["categorical"])
     text = forced | {at for at, kind in table.types.items() if kind is not None and values.is_text(kind)}
+    text -= {at for at, categories in table.declared.items() if len(categories) < MIN_IDENTIFIERS}
     surveys = {position: ColumnSurvey() for position in features if position in text}
     if needed := surveys.keys() | labels.surveyed(table):
         for batch in table.batches(needed):

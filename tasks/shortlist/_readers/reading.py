@@ -1,6 +1,7 @@
 """The ways in: a whole data set, a stream of its pieces, and the files that it is made from."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -50,17 +51,19 @@ def read(path: Any, *, schema: dict[str, Any] | None = None, **options: Any) -> 
     >>> data.label_names, data.candidates.tolist()
     (['owl', 'wren'], [[1, 1], [0, 1]])
     """
-    pieces, size = [], 0
-    allowance = limits.memory_allowance()
-    for piece in stream(path, schema=schema, **options):
-        pieces.append(piece)
-        size += _nbytes(piece)
-        if size > allowance:
-            raise InputError(
-                f"The data takes more than {allowance / 1e9:.1f} GB, half of the free memory. "
-                "Turn it into a store with `shortlist import`, which holds only a piece at a time."
-            )
-    return join_rows(pieces)
+    pieces, size, allowance = [], 0, limits.memory_allowance()
+    with suppress(MemoryError):
+        for piece in stream(path, schema=schema, **options):
+            pieces.append(piece)
+            if (size := size + _nbytes(piece)) > allowance:
+                break
+        else:
+            return join_rows(pieces)
+    pieces.clear()
+    raise InputError(
+        f"The data is too large to hold in memory (at least {size / 1e9:.1f} GB, and joining it takes as much again). "
+        "Turn it into a store with `shortlist import`, which holds only a piece at a time."
+    )
 
 
 def stream(source: Any, *, schema: dict[str, Any] | None = None, **options: Any) -> Iterator[Dataset]:

@@ -24,6 +24,7 @@ Encoding = dict[str, Any]
 
 VERSION = 1
 MAX_CATEGORIES = 100
+MIN_IDENTIFIERS = 10
 WORD_FEATURES = 256
 
 _NOTES = {
@@ -75,32 +76,48 @@ def make_schema(table: Table, roles: Roles, surveys: dict[int, list[ColumnSurvey
 
 
 def _choose(table: Table, position: int, surveys: list[ColumnSurvey], forced: bool) -> Encoding:
-    kind = table.types.get(position)
-    if not surveys:
-        if values.is_numeric(kind):
-            return {"kind": "number"}
-        if values.is_list(kind) and values.is_numeric(kind.value_type):
-            return _vector(table, position)
-        return {"kind": "date" if pa.types.is_temporal(kind) else "other"}
-    numbers, words, flags, dates = np.sum([(s.numbers, s.words, s.flags, s.dates) for s in surveys], axis=0)
-    declared = table.declared.get(position)
-    sample = [word for survey in surveys for word in survey.sample]
-    variety = len(set(sample)) / max(len(sample), 1)
-    if declared and len(declared) == 2 and sorted(values.flag_values(pa.array(declared))) == [0, 1] and not forced:
-        return {"kind": "flag"}
-    if not forced:
-        if not declared and flags == words > 0 and (not numbers or _only_flags(surveys)) and _are_flags(sample):
+    if declared := table.declared.get(position):
+        if not forced and len(declared) == 2 and sorted(map(values.flag_value, declared)) == [0, 1]:
             return {"kind": "flag"}
-        if not declared and numbers >= words:
-            return {"kind": "number"}
-        if not declared and dates > words / 2:
-            return {"kind": "date"}
-        if not declared and variety > 0.5 and np.mean([len(text.split()) for text in sample]) >= 3:
-            return {"kind": "words", "width": WORD_FEATURES}
-        if len(sample) >= 10 and variety >= 0.9:
-            return {"kind": "identifier"}
-    categories = declared or _categories(surveys)
-    if categories is None or len(categories) > (MAX_SPELLINGS if forced or declared else MAX_CATEGORIES):
+        return (
+            {"kind": "identifier"}
+            if not forced and _are_identifiers(surveys)
+            else _categorical(declared, MAX_SPELLINGS)
+        )
+    if forced:
+        return _categorical(_categories(surveys), MAX_SPELLINGS)
+    if surveys:
+        return _choose_for_text(surveys)
+    kind = table.types[position]
+    if values.is_numeric(kind):
+        return {"kind": "number"}
+    if kind is not None and values.is_list(kind) and values.is_numeric(kind.value_type):
+        return _vector(table, position)
+    return {"kind": "date" if pa.types.is_temporal(kind) else "other"}
+
+
+def _choose_for_text(surveys: list[ColumnSurvey]) -> Encoding:
+    numbers, words, flags, dates = np.sum([(s.numbers, s.words, s.flags, s.dates) for s in surveys], axis=0)
+    sample = [word for survey in surveys for word in survey.sample]
+    if flags == words > 0 and (not numbers or _only_flags(surveys)) and _are_flags(sample):
+        return {"kind": "flag"}
+    # Whole numbers may be codes among words, but even a minority with decimals are measurements.
+    if numbers >= words or (5 * numbers >= words and any(survey.marks.total() for survey in surveys)):
+        return {"kind": "number"}
+    if dates > words / 2:
+        return {"kind": "date"}
+    if len(set(sample)) > len(sample) / 2 and np.mean([len(text.split()) for text in sample]) >= 3:
+        return {"kind": "words", "width": WORD_FEATURES}
+    return {"kind": "identifier"} if _are_identifiers(surveys) else _categorical(_categories(surveys), MAX_CATEGORIES)
+
+
+def _are_identifiers(surveys: list[ColumnSurvey]) -> bool:
+    sample = [word for survey in surveys for word in survey.sample]
+    return len(set(sample)) >= max(0.9 * len(sample), MIN_IDENTIFIERS)
+
+
+def _categorical(categories: list[str] | None, most: int) -> Encoding:
+    if categories is None or len(categories) > most:
         return {"kind": "words", "width": WORD_FEATURES}
     return {"kind": "category", "categories": categories} if categories else {"kind": "number"}
 
@@ -112,7 +129,7 @@ def _are_flags(sample: list[str]) -> bool:
 
 
 def _only_flags(surveys: list[ColumnSurvey]) -> bool:
-    """Whether words mix with 0 and 1 only, and are no rare strays among them."""
+    """Whether the only numbers among the words are 0 and 1."""
     spellings = _categories(surveys)
     return spellings is not None and not (np.abs(values.flag_values(pa.array(spellings)) - 0.5) > 0.5).any()
 

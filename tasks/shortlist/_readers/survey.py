@@ -14,7 +14,6 @@ from shortlist._readers.values import Where, mask
 
 MAX_SPELLINGS = 1000
 _SAMPLE = 2000
-_EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}%?$"
 
 
 @dataclass
@@ -55,7 +54,7 @@ class ColumnSurvey:
         comma = mask(pc.match_substring_regex(text, values.COMMA_NUMBER))
         self.marks.update({".": int((point & ~comma).sum()), ",": int((comma & ~point).sum())})
         if not self.marks.total():
-            for row in np.flatnonzero(mask(pc.match_substring_regex(text, _EITHER_MARK)))[:100]:
+            for row in np.flatnonzero(mask(pc.match_substring_regex(text, values.EITHER_MARK)))[:100]:
                 value = text[row].as_py()
                 self.doubts.setdefault("," if "," in value else ".", f"{where(row)}: {shown(value)}")
         return point | comma
@@ -70,7 +69,7 @@ class ColumnSurvey:
 def decimal_marks(table: Table, surveys: dict[int, ColumnSurvey], given: str | None) -> dict[int, str]:
     """The decimal mark of each numeric column: by the option, by its own values, or by those of the other columns."""
     own = {at: survey.marks.most_common(1)[0][0] for at, survey in surveys.items() if survey.marks.total()}
-    shared = set(own.values()) if table.decimal_is_shared else set()
+    shared = set(own.values())
     marks = {}
     for position, survey in surveys.items():
         if given or position in own:

@@ -18,7 +18,7 @@ from shortlist._readers.options import ReadOptions
 
 @dataclass
 class Request:
-    """One call of `stream`: every file in it with its format, and room for a format to settle something once for all of them."""
+    """One call of `stream`: its files with their formats, and its options."""
 
     formats: dict[Path, str]
     options: ReadOptions
@@ -73,8 +73,6 @@ class Table:
     declared: dict[int, list[str]] = field(default_factory=dict)
     #: How to read "1.234" if nothing else tells; None where it may well mean 1234.
     usual_decimal: str | None = "."
-    #: Whether one column's decimal mark says anything of another's. In a sheet it does not: only some are typed.
-    decimal_is_shared: bool = True
     notes: list[str] = field(default_factory=list)
 
     @property

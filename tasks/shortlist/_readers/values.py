@@ -20,10 +20,12 @@ MISSING = ("", "?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "nan", "-
 _EXPONENT = r"([eE][-+]?\d+)?"
 POINT_NUMBER = rf"^[-+]?((\d+|[1-9]\d{{0,2}}(,\d\d)*(,\d{{3}})+)(\.\d*)?|\.\d+){_EXPONENT}%?$"
 COMMA_NUMBER = rf"^[-+]?((\d+|[1-9]\d{{0,2}}(\.\d{{3}})+)(,\d+)?|,\d+){_EXPONENT}%?$"
+EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}%?$"
 DATE = r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Z][a-z]{2,8} \d{1,2}, \d{4})([ T]|$)"
 
 _RESPELLINGS = (
     ("−", "-"),
+    (r"^\(([$€£¥]?\d[\d., ]*)\)$|^(\d[\d., ]*)-$", r"-\1\2"),
     (r"^([-+]?)[$€£¥][ \x{a0}]?|[ \x{a0}]?[$€£¥]$", r"\1"),
     (r"(\d)[ '’\x{a0}\x{202f}\x{2009}](\d{3})[ '’\x{a0}\x{202f}\x{2009}](\d{3})\b", r"\1\2\3"),
     (r"(\d)[ '’\x{a0}\x{202f}\x{2009}](\d{3}\b|%)", r"\1\2"),
@@ -99,8 +101,8 @@ def plain_numbers(text: pa.Array) -> pa.Array | None:
 
 
 def respelled(text: pa.Array) -> pa.Array:
-    """Without currency signs, and without spaces or apostrophes between thousands."""
-    if mask(pc.match_substring_regex(text, r"[ '$]|[^\x00-\x7f]")).any():
+    """With a plain minus in front, and without currency signs or spaces and apostrophes between thousands."""
+    if mask(pc.match_substring_regex(text, r"[ '$(]|-$|[^\x00-\x7f]")).any():
         for pattern, replacement in _RESPELLINGS:
             text = pc.replace_substring_regex(text, pattern, replacement)
     return text
@@ -140,11 +142,12 @@ def flag_values(column: pa.Array) -> np.ndarray:
     if is_numeric(column.type):
         return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     coded = as_text(column).dictionary_encode()
-    meanings = np.array([_flag(word.lower()) for word in coded.dictionary.to_pylist()], dtype=float)
+    meanings = np.array([flag_value(word) for word in coded.dictionary.to_pylist()], dtype=float)
     return meanings[coded.indices.to_numpy()]
 
 
-def _flag(word: str) -> float:
+def flag_value(word: str) -> float:
+    word = word.lower()
     if word in YES or word in ("x", "✓"):
         return 1
     if word in NO:

@@ -34,10 +34,11 @@ def workspace_tables(path: Path, variables: dict[str, Variable], request: Reques
     """One table, or a training and a test table if the variables' names say so."""
     workspace = _Workspace(path, variables, request, matlab)
     parts = [part for part in ("train", "test") if workspace.find("features", part)]
-    whole = workspace.find("features", "")
-    if whole and not (request.options.features and parts):
-        return [workspace.table("")]
+    if workspace.find("features", "") and not _parse(workspace.named.get("features", ""))[0]:
+        parts = [""]
     if parts:
+        with damage_reported(path, "arrays"):
+            workspace.expand_class_numbers(parts)
         return [workspace.table(part, is_test=part != parts[0]) for part in parts]
     raise InputError(f"{path}: no variable has a usual name for features. Name it with `features`. {workspace.listing}")
 
@@ -57,6 +58,7 @@ class _Workspace:
         self.path, self.variables, self.request, self.matlab = path, variables, request, matlab
         sizes = [f"{name} ({' x '.join(map(str, variable.shape))})" for name, variable in variables.items()]
         self.listing = f"The file has: {', '.join(sizes[:20]) or 'no arrays'}."
+        self.notes: list[str] = []
         self.parsed = {name: _parse(name) for name in variables}
         self.named = {role: name for role in _USUAL_NAMES if (name := self._named(role))}
 
@@ -102,6 +104,31 @@ class _Workspace:
                 return list(as_text(names).to_pylist())
         return None
 
+    def expand_class_numbers(self, parts: list[str]) -> None:
+        """Turn vectors that number the columns of a label matrix, or the file's label names, into matrices."""
+        found = {
+            name: self.variables[name] for role in LABEL_ROLES for part in parts if (name := self.find(role, part))
+        }
+        vectors = {name: each for name, each in found.items() if isinstance(each, Dense) and _is_vector(each.shape)}
+        names = self._names(_LABEL_NAMES) or []
+        heights = {self.variables[name].shape[0] for part in parts if (name := self.find("features", part))}
+        shapes = [each.shape for name, each in found.items() if name not in vectors and len(each.shape) == 2]
+        n_labels = next((shape[shape[0] in heights] for shape in shapes), len(names))
+        if not (vectors and n_labels) or any(each.dtype.kind not in "iuf" for each in vectors.values()):
+            return
+        numbers = {name: next(each.bands(each.shape[0])).ravel() for name, each in vectors.items()}
+        used = np.unique(np.concatenate(list(numbers.values())))
+        fitting = [first for first in (0, 1) if used[0] >= first and used[-1] < n_labels + first]
+        if not fitting or (used % 1).any() or {f"{number:.0f}" for number in used} <= set(names):
+            return
+        first = fitting[-1 if self.matlab else 0]
+        self.notes.append(f"The class numbers in {next(iter(vectors))!r} were taken to count from {first}.")
+        for name, values in numbers.items():
+            count = len(values)
+            self.variables[name] = Compressed(
+                np.ones(count, np.int8), values - first, np.arange(count + 1), (count, n_labels), by_row=True
+            )
+
     def table(self, part: str, is_test: bool = False) -> Table:
         found = {role: name for role in _USUAL_NAMES if (name := self.find(role, part))}
         name = found.pop("features")
@@ -109,7 +136,7 @@ class _Workspace:
         if len(X.shape) != 2 or X.dtype.kind not in "biuf":
             raise InputError(f"{self.path}: {name!r} is no matrix of real numbers. Name the features with `features`.")
         labels = [found[role] for role in LABEL_ROLES if role in found]
-        options, notes = self.request.options, []
+        options, notes = self.request.options, list(self.notes)
         if not (labels or options.labels or options.candidates or options.truth or self.request.schema):
             raise InputError(
                 f"{self.path}: no variable has a usual name for labels. Name it with the option `candidates`, or with "
@@ -121,6 +148,8 @@ class _Workspace:
         n_rows, width = X.shape
         limits.check_limit(f"{self.path}, {name!r}", n_rows, "rows")
         limits.check_limit(f"{self.path}, {name!r}", width, "features")
+        # An empty sparse matrix can claim any height.
+        limits.check_claim(f"{self.path}, {name!r}", 8 * n_rows, self.path.stat().st_size)
         names = self._names(("featurenames",))
         has_names = names is not None and len(set(names)) == len(names) == width
         table = Table(
@@ -214,6 +243,10 @@ class _Workspace:
                     if isinstance(band, np.ndarray) and band.shape[1:] in ((), (1,)):
                         cells[position] = as_text(_vector(band))
                 yield Batch(np.arange(start, min(start + step, X.shape[0])), cells, next(blocks) if needs_X else None)
+
+
+def _is_vector(shape: tuple[int, ...]) -> bool:
+    return min(shape) > 0 and (len(shape) == 1 or (len(shape) == 2 and 1 in shape))
 
 
 def _vector(band: np.ndarray) -> pa.Array:

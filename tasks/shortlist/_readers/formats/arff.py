@@ -13,11 +13,11 @@ from shortlist._errors import InputError
 from shortlist._readers import limits
 from shortlist._readers.formats import arff_header
 from shortlist._readers.formats.arff_header import ArffHeader, split_items, uncommented, unquoted
-from shortlist._readers.formats.delimited import split_regular
 from shortlist._readers.header import distinct_names
 from shortlist._readers.options import ReadOptions
 from shortlist._readers.table import Batch, Request, Table, shown
 from shortlist._readers.text import TextFile
+from shortlist._readers.text_rows import split_regular
 from shortlist._readers.values import as_numbers, as_text, mask
 
 _WEIGHT = re.compile(r",\s*\{\s*[0-9.]+\s*\}$")
@@ -54,10 +54,16 @@ def _mark_labels(table: Table, header: ArffHeader, path: Path, request: Request)
     labels = arff_header.xml_labels(xmls[0], path, header.names) if xmls else []
     if labels := labels or arff_header.meka_labels(header, path):
         table.marked["truth"], table.has_flag_labels = labels, True
-    elif (last := table.width - 1) in table.declared and not request.options.candidates:
-        if last - 1 not in table.declared or not table.declared[last - 1] == table.declared[last]:
-            table.marked["truth"] = [last]
-            table.notes.append(f"The last attribute, {table.names[last]!r}, was taken as the class (see `truth`).")
+        return
+    # Weka's class is the last attribute; but one that is like the one before may be the last of several labels.
+    last = table.width - 1
+    if (
+        last in table.declared
+        and table.declared[last] != table.declared.get(last - 1)
+        and not request.options.candidates
+    ):
+        table.marked["truth"] = [last]
+        table.notes.append(f"The last attribute, {table.names[last]!r}, was taken as the class (see `truth`).")
 
 
 class _Rows:

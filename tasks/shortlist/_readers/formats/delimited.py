@@ -10,12 +10,12 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import csv as arrow_csv
 
 from shortlist._errors import InputError
-from shortlist._readers.header import SAMPLE_ROWS, Record, distinct_names, find_header, rows_batch, text_batch
+from shortlist._readers.header import SAMPLE_ROWS, Record, distinct_names, find_header
 from shortlist._readers.table import Batch, Request, Table
 from shortlist._readers.text import TextFile
+from shortlist._readers.text_rows import rows_batch, split_regular, text_batch, without_totals
 from shortlist._readers.values import looks_numeric
 
 _DELIMITERS = ",\t;| "
@@ -35,15 +35,16 @@ def tables(path: Path, request: Request) -> list[Table]:
         header.names if header.has_names else [], sample, header.first_line, delimiter, len(names)
     )
     names = names[: len(names) - n_trailing]
+    notes = file.notes + header.notes + notes
     return [
         Table(
             str(path),
             names,
-            lambda wanted: _batches(file, delimiter, header.first_line, len(names), n_trailing),
+            lambda wanted: without_totals(_batches(file, delimiter, header.first_line, len(names), n_trailing), notes),
             dict.fromkeys(range(len(names)), pa.string()),
             has_names=header.has_names,
             usual_decimal=None if delimiter == ";" else ".",
-            notes=file.notes + header.notes + notes,
+            notes=notes,
         )
     ]
 
@@ -121,27 +122,6 @@ def _records(path: object, lines: Iterator[tuple[int, str]], delimiter: str) -> 
             f"{path}, line {taken[0][0]}: a quotation mark is not closed, or a cell is too long ({error}). "
             'Close the quote, and write a quotation mark inside a quoted cell as "".'
         ) from None
-
-
-def split_regular(lines: list[str], delimiter: str, width: int, quote: str | bool = '"') -> list[pa.Array] | None:
-    """Columns of text, if each line is one record of `width` cells; else None."""
-    text = "\n".join(lines) + "\n"
-    if quote and '"' in text and (f'{delimiter} "' in text or any(line.count('"') % 2 for line in lines)):
-        return None
-    data = text.encode()
-    names = [str(position) for position in range(width)]
-    try:
-        table = arrow_csv.read_csv(
-            pa.BufferReader(data),
-            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
-            arrow_csv.ParseOptions(delimiter=delimiter, quote_char=quote, ignore_empty_lines=False),
-            arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
-            ),
-        )
-    except pa.ArrowInvalid:
-        return None
-    return [column.chunk(0) for column in table.combine_chunks().columns] if len(table) == len(lines) else None
 
 
 def _batches(file: TextFile, delimiter: str, first_line: int, width: int, n_trailing: int) -> Iterator[Batch]:

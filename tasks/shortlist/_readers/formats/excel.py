@@ -1,10 +1,11 @@
 """Excel workbooks. A sheet is held whole, as text, and is then read like a CSV file."""
 
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,14 @@ import pyarrow as pa
 
 from shortlist._errors import InputError, did_you_mean
 from shortlist._readers import limits
-from shortlist._readers.header import SAMPLE_ROWS, Record, distinct_names, find_header, rows_batch
+from shortlist._readers.header import SAMPLE_ROWS, Record, distinct_names, find_header
 from shortlist._readers.roles import LABEL_ROLES, is_position, selectors
 from shortlist._readers.table import Request, Table, damage_reported
-from shortlist._readers.values import fold
+from shortlist._readers.text_rows import rows_batch, without_totals
+from shortlist._readers.values import EITHER_MARK, fold
 
 _MAX_SHEET_ROWS = 1_048_576
+_UNCALCULATED = re.compile(rb'(?<!t="str")><f>[^<]*</f>(<v ?/>|<v></v>)?</c>')
 
 
 def tables(path: Path, request: Request) -> list[Table]:
@@ -29,11 +32,27 @@ def tables(path: Path, request: Request) -> list[Table]:
             if "[Content_Types].xml" not in archive.namelist():
                 raise InputError(f"{path}: is a zip archive but no .xlsx workbook. Unpack it, or save it as .xlsx.")
             limits.check_limit(path, sum(member.file_size for member in archive.infolist()), "bytes in a workbook")
+            sheets = [name for name in archive.namelist() if "worksheets/" in name]
+            has_uncalculated = any(_UNCALCULATED.search(archive.read(name)) for name in sheets)
         with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
             sheet, notes = _choose_sheet(path, book.worksheets, request)
             source = f"{path}, sheet {sheet.title!r}"
-            records = [record for record in _records(source, sheet) if record[0] > (request.options.skip_rows or 0)]
+            records = list(_records(source, sheet, request.options.decimal or "."))
+        if has_uncalculated:
+            with closing(openpyxl.load_workbook(file, read_only=True)) as book:
+                records = _with_formulas(records, _records(source, book[sheet.title]))
+            notes.append("Formulas without a stored result were read as text. Save the workbook in Excel to get one.")
+    records = [record for record in records if record[0] > (request.options.skip_rows or 0)]
     return [_table(source, records, notes, request)]
+
+
+def _with_formulas(results: list[Record], formulas: Iterator[Record]) -> list[Record]:
+    """Programs write formulas, and text that starts with "=", without a result. Such a cell is not empty."""
+    by_row = dict(results)
+    return [
+        (row, [result or formula for formula, result in zip_longest(cells, by_row.get(row, []), fillvalue="")])
+        for row, cells in formulas
+    ]
 
 
 def _table(source: str, records: list[Record], notes: list[str], request: Request) -> Table:
@@ -48,15 +67,15 @@ def _table(source: str, records: list[Record], notes: list[str], request: Reques
     names = header.names[columns] if header.has_names else header.names[: len(header.names[columns])]
     names, name_notes = distinct_names(source, names)
     whole = rows_batch([(row, cells[columns]) for row, cells in body], len(names))
+    notes = notes + header.notes + name_notes
     return Table(
         source,
         names,
-        lambda wanted: iter([whole] if len(whole) else []),
+        lambda wanted: without_totals([whole], notes),
         dict.fromkeys(range(len(names)), pa.string()),
         has_names=header.has_names,
         unit="row",
-        decimal_is_shared=False,
-        notes=notes + header.notes + name_notes,
+        notes=notes,
     )
 
 
@@ -83,21 +102,23 @@ def _choose_sheet(path: Path, sheets: list[Any], request: Request) -> tuple[Any,
     return fitting[0], [f"Of the workbook's sheets, {fitting[0].title!r} was read (see `sheet`)."]
 
 
-def _records(source: str, sheet: Any) -> Iterator[Record]:
+def _records(source: str, sheet: Any, decimal: str = ".") -> Iterator[Record]:
     sheet.reset_dimensions()  # the size that a sheet states is often wrong
     n_cells = 0
     for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
         if number > _MAX_SHEET_ROWS:
             raise ValueError("it has more rows than a sheet can")
         limits.check_limit(source, n_cells := n_cells + len(row), "cells in a sheet")
-        cells = [_text(value) for value in row]
+        cells = [_text(value, decimal) for value in row]
         while cells and not cells[-1]:
             cells.pop()
         if cells:
             yield number, cells
 
 
-def _text(value: Any) -> str:
+def _text(value: Any, decimal: str) -> str:
     if isinstance(value, float):
-        return repr(value).removesuffix(".0")
+        text = repr(value).removesuffix(".0")
+        # Unlike a typed 1.234, a stored one cannot mean 1234; a further zero says so.
+        return (text + "0" if re.fullmatch(EITHER_MARK, text) else text).replace(".", decimal)
     return "" if value is None else str(value).replace("_x000D_", "").strip()

@@ -1,15 +1,19 @@
 """Parquet, a few thousand rows at a time however large its row groups are."""
 
-from collections.abc import Collection, Iterator
+import tempfile
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from shortlist._readers import limits
 from shortlist._readers.header import distinct_names
 from shortlist._readers.table import Batch, Request, Table, damage_reported
 from shortlist._readers.values import plain_type
+
+_COLUMNS_AT_ONCE = 32
 
 
 def tables(path: Path, request: Request) -> list[Table]:
@@ -28,11 +32,10 @@ def tables(path: Path, request: Request) -> list[Table]:
         positions = list(types) if wanted is None else sorted(wanted)
         start = 0
         with damage_reported(path, "Parquet"), _open(path) as file:
-            for rows in file.iter_batches(step, columns=[stored[at] for at in positions], use_threads=False):
-                rows.validate(full=True)
-                cells = {at: rows.column(stored[at]).cast(types[at]) for at in positions}
-                yield Batch(np.arange(start, start + len(rows)), cells)
-                start += len(rows)
+            for columns in _columns(file, {stored[at]: types[at] for at in positions}, step):
+                yield Batch(
+                    np.arange(start, start := start + len(columns[0])), dict(zip(positions, columns, strict=True))
+                )
 
     is_named = len(index) == 1 and not index[0].startswith("__")
     marked = {"id": [len(names) - 1]} if is_named else {}
@@ -44,8 +47,43 @@ def _open(path: Path) -> pq.ParquetFile:
     return pq.ParquetFile(path, buffer_size=2**16, pre_buffer=False, page_checksum_verification=True)
 
 
+def _columns(file: pq.ParquetFile, types: dict[str, pa.DataType], step: int) -> Iterator[list[pa.Array]]:
+    """Some rows of the columns at a time."""
+    groups = range(file.num_row_groups)
+    sizes = [file.metadata.row_group(group).total_byte_size for group in groups]
+    if len(types) <= _COLUMNS_AT_ONCE or max(sizes, default=0) <= 4 * limits.PIECE_BYTES:
+        yield from (rows.columns for rows in _decoded(file, types, step, groups))
+        return
+    # Arrow holds a few megabytes of pages for each open column, so wide row groups go through a scratch file.
+    names = list(types)
+    bundles = [
+        {name: types[name] for name in names[first : first + _COLUMNS_AT_ONCE]}
+        for first in range(0, len(names), _COLUMNS_AT_ONCE)
+    ]
+    for group in groups:
+        with tempfile.TemporaryFile() as scratch:
+            places = [
+                [(scratch.tell(), scratch.write(rows.serialize())) for rows in _decoded(file, bundle, step, [group])]
+                for bundle in bundles
+            ]
+            for band in zip(*places, strict=True):
+                columns = []
+                for bundle, (offset, size) in zip(bundles, band, strict=True):
+                    scratch.seek(offset)
+                    columns += pa.ipc.read_record_batch(pa.py_buffer(scratch.read(size)), pa.schema(bundle)).columns
+                yield columns
+
+
+def _decoded(
+    file: pq.ParquetFile, types: dict[str, pa.DataType], step: int, groups: Iterable[int]
+) -> Iterator[pa.RecordBatch]:
+    for rows in file.iter_batches(step, row_groups=list(groups), columns=list(types), use_threads=False):
+        rows.validate(full=True)
+        yield pa.record_batch([rows.column(name).cast(kind) for name, kind in types.items()], names=list(types))
+
+
 def _row_bytes(metadata: pq.FileMetaData) -> int:
-    """The most that a row takes on average in any row group, judged by the first few."""
+    """What a row takes once decoded, judged by the first few row groups."""
     sizes = [8]
     for group in map(metadata.row_group, range(min(metadata.num_row_groups, 5))):
         columns = [group.column(at) for at in range(group.num_columns)]
