@@ -11,7 +11,7 @@ from shortlist._blocks import Rows
 from shortlist._learners.base import DataShape, PartialLabelLearner
 from shortlist._parameters import integer, number, one_of
 from shortlist._random import as_seed, derive_seed, sample_rows
-from shortlist._solvers.kernel_ridge import BLOCK_CELLS, ExactRidge, NystromRidge, Ridge
+from shortlist._solvers.kernel_ridge import BLOCK_CELLS, LABEL_BLOCK_CELLS, ExactRidge, NystromRidge, Ridge
 from shortlist._solvers.simplex import project
 
 EXACT_UP_TO = 10_000
@@ -68,5 +68,5 @@ class KernelLearner(PartialLabelLearner):
 
     def _memory_need(self, shape: DataShape) -> float:
         n, m = shape.rows, self._landmark_count(shape.rows)
-        kernel = 1.5 * n * n if m == n else n * m + 5 * m * m
+        kernel = n * n + min(n * shape.candidates, LABEL_BLOCK_CELLS) if m == n else n * m + 5 * m * m
         return 5 * shape.feature_bytes + 8 * (kernel + 4 * min(n * m, BLOCK_CELLS) + 4 * n * shape.labels)

@@ -24,7 +24,7 @@ PROPAGATION_TOL = 1e-5
 
 
 class PARTICLE(MultiLabelLearner):
-    """Label propagation picks each row's credible candidates, and a linear SVM for each pair of labels learns from them.
+    """Label propagation picks each row's credible candidates, from which every pair of labels learns a linear SVM.
 
     From Fang and Zhang, "Partial Multi-Label Learning via Credible Label Elicitation", AAAI 2019.
 
@@ -72,7 +72,7 @@ class PARTICLE(MultiLabelLearner):
     >>> from shortlist import PARTICLE
     >>> X = [[0, 4], [1, 4], [0, 5], [4, 0], [4, 1], [5, 0]]
     >>> y = [[1, 1, 0], [1, 1, 0], [1, 1, 0], [0, 0, 1], [0, 1, 1], [0, 0, 1]]
-    >>> PARTICLE(n_neighbors=2).fit(X, y).predict([[0, 6]]).tolist()
+    >>> PARTICLE(n_neighbors=2, threshold=0.7).fit(X, y).predict([[0, 6]]).tolist()
     [[1, 1, 0]]
     """
 
@@ -135,7 +135,9 @@ class PARTICLE(MultiLabelLearner):
             graph.indices, weights, Y, float(self.alpha), max_iter=PROPAGATION_ROUNDS, tol=PROPAGATION_TOL, spread=False
         )
         has_label = Y.toarray()
-        votes = vote("particle-vote", graph.indices, distance_weights(graph.distances), _min_max(P.toarray(), has_label))
+        votes = vote(
+            "particle-vote", graph.indices, distance_weights(graph.distances), _min_max(P.toarray(), has_label)
+        )
         return on_candidates(_min_max(votes, has_label), Y)
 
     def _transduction(self, confidence: Rows) -> Rows:

@@ -37,7 +37,7 @@ class ConfidenceRanker(LinearScores, MultiLabelLearner):
 
     @abstractmethod
     def _confidence_terms(self, design: Design, Y: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
-        """A cost for each candidate and a labels x labels reward: a row adds p . cost - p' reward p to the objective."""
+        """A cost per candidate and a labels x labels reward: a row adds p . cost - p' reward p to the objective."""
 
     def _fit(self, X: Rows, Y: Rows) -> Rows:
         design, sizes = Design.of(X), np.diff(Y.indptr)

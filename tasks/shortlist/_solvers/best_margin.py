@@ -39,7 +39,7 @@ def maximize_best_margin(
 
 @njit(cache=True, nogil=True)
 def _violations(scores: np.ndarray, is_candidate: np.ndarray) -> np.ndarray:
-    """Minus the mean loss's slope: non-zero at the best candidate and the best other label of rows within the margin."""
+    """Minus the mean loss's slope: non-zero at the best candidate and its best rival, in rows within the margin."""
     result = np.zeros(scores.shape)
     share = 1 / len(scores)
     for row in range(len(scores)):

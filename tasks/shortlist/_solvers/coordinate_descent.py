@@ -35,7 +35,12 @@ def row_arrays(design: Design) -> RowArrays:
         starts, columns, values = np.arange(n + 1) * width, np.zeros(0, dtype=np.int32), design.rows.ravel()
     # Unsigned indices spare the kernels a test for negative ones.
     return RowArrays(
-        starts, columns.view(np.uint32), values, design.pending, design.rows @ design.pending, design.squared_row_norms()
+        starts,
+        columns.view(np.uint32),
+        values,
+        design.pending,
+        design.rows @ design.pending,
+        design.squared_row_norms(),
     )
 
 

@@ -16,6 +16,7 @@ from shortlist._errors import InputError
 from shortlist._solvers.design import centered, shifted
 
 BLOCK_CELLS = 2**22  # of the kernel matrix, computed at a time
+LABEL_BLOCK_CELLS = 2**26  # the most that the labels' own copies of the inverse may hold together
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ class ExactRidge:
         self.entry_rows = entry_rows(Y)
         sizes = np.bincount(Y.indices).astype(np.int64)
         self.blocks = []
-        if 2 * (sizes @ sizes) <= n * n:
+        if sizes @ sizes <= LABEL_BLOCK_CELLS:
             for entries in np.split(np.argsort(Y.indices, kind="stable"), np.cumsum(sizes)):
                 if len(rows := self.entry_rows[entries]):
                     self.blocks.append((entries, self.inverse.T[np.ix_(rows, rows)].T))
@@ -131,7 +132,9 @@ class NystromRidge:
 
     def model(self, P: sparse.csr_array) -> KernelModel:
         weights, means = self._solve(P)
-        return KernelModel(self.rows, self.offset, self.width, self.basis @ weights, means - self.feature_means @ weights)
+        return KernelModel(
+            self.rows, self.offset, self.width, self.basis @ weights, means - self.feature_means @ weights
+        )
 
 
 Ridge = ExactRidge | NystromRidge

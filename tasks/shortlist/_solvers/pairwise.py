@@ -37,7 +37,7 @@ class PairClassifiers:
         totals, first = np.zeros((X.shape[0], self.n_labels)), 0
         for label in range(self.n_labels - 1):
             pairs = slice(first, first := first + self.n_labels - 1 - label)
-            won = (X @ self.coefficients[pairs].T > -self.intercepts[pairs]) * weights[pairs]
+            won = (X @ self.coefficients[pairs].T + self.intercepts[pairs] > 0) * weights[pairs]
             totals[:, label] += won.sum(axis=1)
             totals[:, label + 1 :] += weights[pairs] - won
         return totals
@@ -88,7 +88,13 @@ def _row_times(starts: np.ndarray, columns: np.ndarray, values: np.ndarray, row:
 
 @njit(cache=True, nogil=True)
 def _fit_binary(
-    rows: RowArrays, chosen: np.ndarray, n_positive: int, C: float, max_rounds: int, tol: float, rng: np.random.Generator
+    rows: RowArrays,
+    chosen: np.ndarray,
+    n_positive: int,
+    C: float,
+    max_rounds: int,
+    tol: float,
+    rng: np.random.Generator,
 ) -> tuple[np.ndarray, float, int, bool]:
     """Minimise |w|^2 / 2 + C times the hinge loss of the chosen rows, of which the positive ones come first."""
     starts, columns, values, pending, overlaps, squared_norms = rows

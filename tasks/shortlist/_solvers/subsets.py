@@ -70,7 +70,9 @@ def _all_subsets(price: np.ndarray, refund: np.ndarray, reward: np.ndarray) -> t
     return members, price @ members.T - refund.reshape(n, -1) @ pairs, reward.reshape(n, -1) @ pairs
 
 
-def _leading_subsets(key: np.ndarray, price: np.ndarray, refund: np.ndarray, reward: np.ndarray) -> tuple[np.ndarray, ...]:
+def _leading_subsets(
+    key: np.ndarray, price: np.ndarray, refund: np.ndarray, reward: np.ndarray
+) -> tuple[np.ndarray, ...]:
     """Each row's first, first two, ... candidates in rising order of `key`."""
     places = key.argsort(axis=1, kind="stable").argsort(axis=1)
     members = (places[:, None, :] <= np.arange(key.shape[1])[:, None]).astype(np.float64)
