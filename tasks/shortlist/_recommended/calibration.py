@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
-from scipy.special import expit, softmax
+from scipy.special import expit, logsumexp, softmax
 
 from shortlist._blocks import entry_rows
 
@@ -57,20 +57,21 @@ def best_tilt(outputs: np.ndarray, P: sparse.csr_array, shares: np.ndarray, n_ro
 
 
 def fit_class_curve(outputs: np.ndarray, P: sparse.csr_array, boosts: np.ndarray) -> ClassCurve:
-    """The curve under which each row's candidates together are likeliest."""
+    """The curve with the least cross-entropy against the confidences P.
+
+    The likelihood of the candidate sets would be overconfident: it counts a false candidate as a hit.
+    """
     present = np.flatnonzero(boosts)
     boosted = (outputs * boosts)[:, present]
     terms = np.stack([_logarithmic(boosted), boosted])
-    rows, columns = entry_rows(P), np.searchsorted(present, P.indices)
-    own_terms, start = terms[:, rows, columns], np.array([1.0, 1.0])
+    wanted, start = np.tensordot(terms, P.toarray()[:, present], 2), np.array([1.0, 1.0])
 
     def loss(slopes: np.ndarray) -> tuple[float, np.ndarray]:
-        probabilities = softmax(np.tensordot(slopes, terms, 1), axis=1)
-        own = probabilities[rows, columns] + 1e-12
-        covered = np.bincount(rows, own)
-        gradient = np.tensordot(terms, probabilities, 2) - own_terms @ (own / covered[rows])
+        logits = np.tensordot(slopes, terms, 1)
+        totals = logsumexp(logits, axis=1, keepdims=True)
         pull = slopes - start  # a weak prior, for when there are few rows or no mistakes
-        return (pull @ pull / 8 - np.log(covered).sum()) / len(boosted), (gradient + pull / 4) / len(boosted)
+        gradient = np.tensordot(terms, np.exp(logits - totals), 2) - wanted + pull / 4
+        return (totals.sum() - slopes @ wanted + pull @ pull / 8) / len(boosted), gradient / len(boosted)
 
     log_slope, slope = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=_SLOPE_BOUNDS).x
     return ClassCurve(boosts, float(log_slope), float(slope))

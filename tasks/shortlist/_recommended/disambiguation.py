@@ -7,8 +7,8 @@ from shortlist._blocks import Rows, entry_rows, with_values
 from shortlist._numerics.candidates import normalized
 from shortlist._recommended.smoother import Smoother
 
-ROUNDS = 12
-EXTRA_SMOOTHING = 3.0  # false candidates are often shared by similar rows, which makes the best ridge look too small
+ROUNDS = 10
+EXTRA_SMOOTHING = 2.0  # false candidates are often shared by similar rows, which makes the best ridge look too small
 PRIOR_POWER = 1.0
 
 _LEAST_RIDGE = 0.03
@@ -31,7 +31,3 @@ def _revised(outputs: np.ndarray, P: sparse.csr_array, shares: np.ndarray) -> sp
     """Squaring makes rows commit; dividing by a label's share keeps frequent labels from swallowing the rare."""
     support = np.square(np.maximum(outputs[entry_rows(P), P.indices], 0) + _FLOOR) / shares[P.indices]
     return with_values(P, _KEPT * P.data + (1 - _KEPT) * normalized(with_values(P, support)).data)
-
-
-def sharpened(P: sparse.csr_array) -> sparse.csr_array:
-    return normalized(with_values(P, np.square(P.data)))

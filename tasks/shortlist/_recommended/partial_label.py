@@ -7,7 +7,7 @@ from shortlist._learners.base import PartialLabelLearner
 from shortlist._numerics.candidates import normalized
 from shortlist._parameters import NONE, number
 from shortlist._recommended.calibration import best_tilt, class_boosts, class_probabilities, fit_class_curve
-from shortlist._recommended.disambiguation import disambiguate, sharpened
+from shortlist._recommended.disambiguation import disambiguate
 from shortlist._recommended.preparation import N_LANDMARKS, prepare_smoother
 
 
@@ -63,11 +63,11 @@ class PartialLabelClassifier(PartialLabelLearner):
         even = map_rows(normalized, Y)
         smoother, geometry, account = prepare_smoother(X, even, self.n_landmarks, self.random_state)
         confidence, disambiguation_ridge = disambiguate(smoother, even)
-        targets = map_rows(sharpened, confidence)
-        moments = smoother.moments(targets)
-        ridge = smoother.best_ridge(moments, targets)
+        moments = smoother.moments(confidence)
+        ridge = smoother.best_ridge(moments, confidence)
         fit = smoother.fit(moments, ridge)
-        outputs, probe, n = smoother.probe_outputs(fit, targets), gather(targets, smoother.probe), X.shape[0]
+        outputs, n = smoother.probe_outputs(fit, confidence), X.shape[0]
+        probe = gather(confidence, smoother.probe)
         tilt = best_tilt(outputs, probe, moments.mean, n) if self.tilt is None else float(self.tilt)
         self._curve = fit_class_curve(outputs, probe, class_boosts(moments.mean, tilt, n))
         self._regression = smoother.regression(fit)

@@ -41,5 +41,5 @@ def prepare_smoother(
 
 def _enough_landmarks(geometry: Geometry, n_rows: int, n_features: int) -> int:
     """Several for each degree of freedom, and for each feature, since fewer could not span even a linear function."""
-    wanted = min(4 * max(geometry.freedom, n_features), _MOST_LANDMARKS, _FEATURE_CELLS / n_rows)
-    return int(max(wanted, _FEWEST_LANDMARKS))
+    wanted = min(max(2.5 * geometry.freedom, 4 * n_features), _MOST_LANDMARKS, _FEATURE_CELLS / n_rows)
+    return n_rows if n_rows <= PILOT_ROWS else int(max(wanted, _FEWEST_LANDMARKS))

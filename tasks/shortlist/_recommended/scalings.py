@@ -65,7 +65,8 @@ def scalings_to_try(sample: Block) -> list[AnyScaling]:
         summary = summarize_features(sparse.csr_array(sample))
         largest = np.maximum(summary.most, -summary.least)
         return [unit, idf, Scaling("maxabs", True, 1 / np.where(largest > 0, largest, 1))]
-    return [_robust(to_dense(sample)), Scaling("none", False, np.ones(d)), unit, *([idf] if mostly_zero else [])]
+    robust, none = _robust(to_dense(sample)), Scaling("none", False, np.ones(d))
+    return [unit, idf, none, robust] if mostly_zero else [robust, none, unit]
 
 
 def _robust(sample: np.ndarray) -> RobustScaling:
