@@ -8,7 +8,22 @@ from shortlist import __version__
 from shortlist_pipeline._cli.group import Commands
 
 # In the order of `--help`. Each module has a click command called `command`.
-_MODULES = ("demo", "evaluate", "sweep", "preset", "status", "report", "cancel", "cluster")
+_MODULES = (
+    "demo",
+    "info",
+    "clean",
+    "fit",
+    "predict",
+    "rebalance",
+    "import_",
+    "evaluate",
+    "sweep",
+    "preset",
+    "status",
+    "report",
+    "cancel",
+    "cluster",
+)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -1,0 +1,33 @@
+from typing import Any
+
+import click
+
+from shortlist_pipeline._cli import options
+
+
+@click.command("import", short_help="Turn a data file into a store.")
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+@click.argument("store")
+@options.chunk_rows_option
+@options.force_option
+@options.read_options
+def command(sources: tuple[str, ...], store: str, chunk_rows: int | None, force: bool, reading: dict[str, Any]) -> None:
+    """Write SOURCE to STORE, a folder or URL, as chunked zarr arrays. Several sources are joined.
+
+    The file is read a piece at a time. Every command takes a store in its place, and needs no column options then.
+
+    \b
+    Example:
+      shortlist import birds.csv birds.zarr --candidates species --id clip
+    """
+    from shortlist_pipeline._labeling.outputs import output_location
+    from shortlist_pipeline._labeling.wording import counted
+    from shortlist_pipeline._messages import log
+    from shortlist_pipeline._store import import_data
+
+    target = output_location(store, [*sources, reading.get("test")])
+    written = import_data(list(sources), target, chunk_rows=chunk_rows, force=force, **reading)
+    for note in written.notes:
+        log.info("%s", note)
+    sizes = {"row": written.n_rows, "feature": written.X.shape[1], "label": len(written.label_names)}
+    click.echo(f"Imported {', '.join(counted(count, noun) for noun, count in sizes.items())}.\nStore: {store}")

@@ -1,0 +1,122 @@
+"""`info`: what a data set holds, and what in it will cause trouble."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from shortlist import _readers
+from shortlist._blocks import fixed_spans, is_sparse, row_bytes
+from shortlist._readers.schema import listed
+from shortlist_pipeline._labeling.columns import constant_warning, identifier_warning
+from shortlist_pipeline._labeling.data import Data, from_piece, from_store
+from shortlist_pipeline._labeling.tally import Tally, count_repeats
+from shortlist_pipeline._labeling.wording import counted
+from shortlist_pipeline._store import Location, ensure_store, is_store
+
+RARE_BELOW = 5
+_MOST_NAMED = 5
+
+
+def describe(source: str, reading: dict[str, Any]) -> dict[str, Any]:
+    """The facts that `info --json` prints. A source's own test rows are only counted."""
+    tally, identifiers, n_test = None, None, 0
+    for block in _blocks(source, reading):
+        n_test += block.n_test
+        if block.n_rows > block.n_test:
+            own = block.take(range(block.n_rows - block.n_test))
+            if tally is None:
+                tally, identifiers = Tally(own.X.shape[1], len(own.label_names)), identifier_warning(own)
+            tally.add(own)
+    assert tally is not None
+    names, n = block.label_names, tally.n_rows
+    basis, sizes = _class_sizes(tally)
+    left_out = [note for note in block.notes if note.startswith("Left out as identifier-like")]
+    constants = constant_warning(block, tally.most > tally.least) if n > 1 else None
+    warnings = [*_label_warnings(tally, names), *_row_warnings(tally), constants, identifiers, *left_out]
+    return {
+        "rows": n,
+        "test_rows": n_test,
+        "features": len(tally.least),
+        "labels": len(names),
+        "sparse": is_sparse(block.X),
+        "missing_values": tally.n_missing,
+        "mean_candidates": float(tally.candidate_counts.sum() / n),
+        "rows_by_candidates": {str(size): int(tally.set_sizes[size]) for size in np.flatnonzero(tally.set_sizes)},
+        "has_truth": tally.n_known > 0,
+        "rows_with_truth": tally.n_known,
+        "rows_with_several_true": tally.n_several_true,
+        "label_names": names,
+        "candidate_counts": tally.candidate_counts.tolist(),
+        "sole_counts": tally.sole_counts.tolist(),
+        "class_sizes": sizes.tolist(),
+        "class_sizes_from": basis,
+        "imbalance": float(sizes.max() / sizes[sizes > 0].min()) if sizes.any() else None,
+        "warnings": [warning for warning in warnings if warning],
+        "notes": [note for note in block.notes if note not in left_out],
+    }
+
+
+def _class_sizes(tally: Tally) -> tuple[str, np.ndarray]:
+    if tally.n_known == tally.n_rows and tally.true_counts.any():
+        return "truth", tally.true_counts
+    if tally.n_several_true:
+        return "candidates", tally.candidate_counts
+    return "estimate", tally.likeliest_sizes().round().astype(np.int64)
+
+
+def _blocks(source: str, reading: dict[str, Any]) -> Iterator[Data]:
+    location = Location(source)
+    if location.is_local and not is_store(location):
+        for piece in _readers.stream(location.url if "://" in source else source, **reading):
+            yield from from_piece(piece, source)
+        return
+    with TemporaryDirectory(prefix="shortlist-") as folder:
+        data = from_store(ensure_store(location, Location(folder), **reading), source)
+        yield from map(data.block, fixed_spans(data.n_rows, row_bytes(data.X) + row_bytes(data.candidates)))
+
+
+def _label_warnings(tally: Tally, names: list[str]) -> Iterator[str]:
+    counts = tally.candidate_counts
+    by_rows = defaultdict(list)
+    for label in np.flatnonzero(counts):
+        by_rows[tally.label_hashes[label]].append(names[label])
+    if twins := [listed(group) for group in by_rows.values() if len(group) > 1]:
+        yield (
+            f"Labels that always occur together, and so cannot be told apart: {_some(twins)}. "
+            "Settle a few of their rows by hand, or merge them."
+        )
+    if tally.pairs is not None:
+        implied = (tally.pairs == counts[:, None]) & (counts > counts[:, None]) & (counts[:, None] >= RARE_BELOW)
+        if followers := [f"{names[a]!r} without {names[b]!r}" for a, b in np.argwhere(implied)]:
+            yield f"Labels that never occur without another, and so are hard to tell from it: {_some(followers)}."
+    if unused := [names[label] for label in np.flatnonzero(counts == 0)]:
+        yield f"Labels that are no row's candidate, and so cannot be learned: {listed(unused)}."
+    if rare := [names[label] for label in np.flatnonzero((counts > 0) & (counts < RARE_BELOW))]:
+        yield f"Labels of fewer than {RARE_BELOW} rows, which are hard to learn and may be misspelt: {listed(rare)}."
+
+
+def _row_warnings(tally: Tally) -> Iterator[str]:
+    if blank := int(tally.set_sizes[0]):
+        yield (
+            f"{counted(blank, 'row')} without a candidate (first: row {tally.first_blank}, counted from 0). "
+            "`fit` and `clean` train without blank rows, and `clean` predicts them."
+        )
+    if tally.n_truth_outside:
+        yield f"{counted(tally.n_truth_outside, 'row')} with a true label that is not among the candidates."
+    count, pair = count_repeats(tally.row_hashes)
+    if pair:
+        yield (
+            f"{counted(count, 'repeated row')}, with the same features as an earlier one (first: row {pair[1]} "
+            f"repeats row {pair[0]}, counted from 0). Repeats make an evaluation look better than it is."
+        )
+    count, pair = count_repeats(tally.id_hashes)
+    if pair:
+        yield f"{counted(count, 'row')} with the id of an earlier one (first: row {pair[1]}, counted from 0)."
+
+
+def _some(items: list[str]) -> str:
+    more = f"; and {len(items) - _MOST_NAMED:,} more" if len(items) > _MOST_NAMED else ""
+    return "; ".join(items[:_MOST_NAMED]) + more

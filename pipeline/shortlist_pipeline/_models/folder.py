@@ -1,0 +1,179 @@
+"""Write and open a model's folder. Its arrays are written first, and the manifest that names them in one step."""
+
+import json
+import os
+import re
+from dataclasses import fields
+from typing import Any
+
+from shortlist import __version__
+from shortlist._errors import InputError
+from shortlist._registry import LEARNERS, estimator_class
+from shortlist_pipeline._models.arrays import REMEDY, SavedRows, write_array
+from shortlist_pipeline._models.state import Encoder, Unstorable, decode_all
+from shortlist_pipeline._models.table_model import TableModel
+from shortlist_pipeline._store import DamagedData, Location
+from shortlist_pipeline._store.dataset import UNFINISHED, seal
+
+FORMAT = "shortlist-model"
+FORMAT_VERSION = 1
+MANIFEST = "model.json"
+MOST_LOADED_BYTES = 2**27  # of what a block-wise fit left in a store; more is read a block at a time
+
+_ARRAYS = re.compile(r"arrays-([0-9]+)")
+
+
+def save_model(model: Any, path: str | os.PathLike[str] | Location, *, force: bool = False) -> None:
+    """Store a fitted learner of `shortlist` as a folder of arrays and JSON.
+
+    Parameters
+    ----------
+    model : estimator
+        One of our learners, or a model that `load_model` gave. Nothing is pickled, so other classes are refused.
+    path : str or path
+        A new or empty folder, or any fsspec URL.
+    force : bool, default=False
+        Replace a model that is there. It stays whole until the new one is. Nothing else is ever replaced.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from shortlist import PLKNN
+    >>> model = PLKNN(n_neighbors=2).fit([[0], [1], [8], [9]], [{"owl"}, {"owl", "wren"}, {"wren"}, {"wren"}])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save_model(model, folder)
+    ...     load_model(folder).predict([[0.2], [8.9]]).tolist()
+    ['owl', 'wren']
+    """
+    location, encoder = Location(path), Encoder()
+    manifest = {"format": FORMAT, "format_version": FORMAT_VERSION, "written_by": f"shortlist {__version__}"}
+    manifest |= _describe(model, encoder)
+    check_model_target(location, force)
+    existed = location.exists()
+    earlier = [found for name in location.names() if (found := _ARRAYS.fullmatch(name))]
+    generation = 1 + max((int(found[1]) for found in earlier), default=0)
+    folder = location / f"arrays-{generation}"
+    (location / UNFINISHED).write_bytes(b"")
+    try:
+        layouts = [write_array(folder, number, rows) for number, rows in enumerate(encoder.arrays)]
+        manifest |= {"generation": generation, "arrays": layouts}
+        (location / MANIFEST).write_bytes(json.dumps(manifest | {"checksum": seal(manifest)}, indent=1).encode())
+    except BaseException:
+        (folder if existed else location).remove()
+        if not earlier or (location / MANIFEST).exists():
+            (location / UNFINISHED).remove()
+        raise
+    for name in (*(found[0] for found in earlier), UNFINISHED):
+        (location / name).remove()
+
+
+def load_model(path: str | os.PathLike[str] | Location) -> Any:
+    """Open a stored model. Nothing in its files is run.
+
+    Parameters
+    ----------
+    path : str or path
+        The model's folder, or any fsspec URL.
+
+    Returns
+    -------
+    model
+        The learner that `save_model` was given. A model written by ``shortlist fit`` comes with its preprocessing:
+        its `predict` takes a data frame, a file's path or a matrix, and gives label names.
+
+    Raises
+    ------
+    InputError
+        If the model is damaged, or is of a newer format than this version knows.
+    """
+    location = Location(path)
+    manifest = read_manifest(location)
+    try:
+        return _restore(manifest, location)
+    except InputError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError) as error:
+        raise InputError(
+            f"{location / MANIFEST}: this describes no model that shortlist {__version__} knows "
+            f"({type(error).__name__}: {error}). Upgrade shortlist, or fit the model again."
+        ) from None
+
+
+def check_model_target(location: Location, force: bool) -> None:
+    """Refuse a place where writing would destroy something."""
+    names = [name for name in location.names() if not name.endswith(".partial")]
+    if MANIFEST in names and FORMAT.encode() in (location / MANIFEST).read_bytes()[:100]:
+        if not force:
+            raise InputError(f"{location}: this model exists already. Pass --force (force=True) to replace it.")
+    elif location.is_file() or MANIFEST in names or (names and UNFINISHED not in names):
+        raise InputError(f"{location}: this exists and is not a model, so it is left alone. Choose another name.")
+
+
+def read_manifest(location: Location) -> dict[str, Any]:
+    file = location / MANIFEST
+    if not file.is_file():
+        raise _no_model(location)
+    try:
+        manifest = json.loads(file.read_bytes())
+    except (ValueError, RecursionError):
+        raise DamagedData(f"{file}: this manifest is truncated or altered. {REMEDY}") from None
+    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
+        raise _no_model(location)
+    version = manifest.get("format_version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise InputError(
+            f"{location}: this model has format version {version}, and this shortlist reads up to version "
+            f"{FORMAT_VERSION}. Upgrade shortlist."
+        )
+    if manifest.get("checksum") != seal(manifest):
+        raise DamagedData(f"{file}: this manifest was altered. {REMEDY}")
+    return manifest
+
+
+def is_opened_lazily(manifest: dict[str, Any]) -> bool:
+    sizes = (layout["shape"][0] * layout["row_bytes"] for layout in manifest["arrays"] if layout["blockwise"])
+    return sum(sizes) > MOST_LOADED_BYTES
+
+
+def _no_model(location: Location) -> InputError:
+    if (location / UNFINISHED).exists():
+        return InputError(f"{location}: writing this did not finish. Fit the model again.")
+    cause = f"it has no {MANIFEST} of ours" if location.exists() else "it does not exist"
+    return InputError(f"{location} is not a model: {cause}. Give the folder that `shortlist fit --out` wrote.")
+
+
+def _describe(model: Any, encoder: Encoder) -> dict[str, Any]:
+    learner = model.learner if isinstance(model, TableModel) else model
+    name = type(learner).__name__
+    if name not in LEARNERS or type(learner) is not estimator_class(name):
+        raise InputError(
+            f"A model holds no code, so only shortlist's own learners can be stored, and {name} is not one. "
+            "Store it with pickle or joblib instead."
+        )
+    if not hasattr(learner, "transduction_"):
+        raise InputError(f"This {name} is not fitted yet. Call fit first.")
+    parameters = learner.get_params(deep=False)
+    state = {key: value for key, value in vars(learner).items() if key not in parameters}
+    try:
+        described = {"learner": name, "parameters": encoder.encode_all(parameters), "state": encoder.encode_all(state)}
+        if model is learner:
+            return described | {"table": None}
+        table = {each.name: getattr(model, each.name) for each in fields(model) if each.name != "learner"}
+        return described | {"table": table | {"preparation": encoder.encode(model.preparation)}}
+    except Unstorable as error:
+        raise InputError(
+            f"This {name} holds a {error}, which a model cannot store. Name the labels with text or numbers."
+        ) from None
+
+
+def _restore(manifest: dict[str, Any], location: Location) -> Any:
+    if (name := manifest["learner"]) not in LEARNERS:
+        raise LookupError(f"there is no learner {name!r}")
+    folder, lazily = location / f"arrays-{int(manifest['generation'])}", is_opened_lazily(manifest)
+    saved = [SavedRows(folder, number, layout) for number, layout in enumerate(manifest["arrays"])]
+    arrays = [rows if lazily and rows.layout["blockwise"] else rows.load() for rows in saved]
+    learner = estimator_class(name)(**decode_all(manifest["parameters"], arrays))
+    vars(learner).update(decode_all(manifest["state"], arrays))
+    if (table := manifest["table"]) is None:
+        return learner
+    return TableModel(learner, **table | decode_all({"preparation": table["preparation"]}, arrays))
