@@ -3,12 +3,12 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from shortlist._blocks import Rows, build, map_rows, put, row_bytes, spans, whole
+from shortlist._blocks import Rows, build, collect, map_rows, put, row_bytes, spans, whole
 from shortlist._numerics.candidates import best_candidate, normalized, one_hot, row_maxima
-from shortlist._random import as_seed
 from shortlist._recommended.disambiguation import disambiguate
-from shortlist._recommended.preparation import prepare_smoother
+from shortlist._recommended.preparation import prepare_smoother, seed_of
 from shortlist._samplers.base import NewRows, Sampler
 from shortlist._samplers.replenish import replenish
 
@@ -16,24 +16,60 @@ _PARTNERS = 5
 
 
 class CandidateBalancer(Sampler):
-    """Rebalance partial-label data, with nothing to tune."""
+    """Rebalance partial-label data, with nothing to tune.
+
+    Each row joins the group of its likeliest candidate, found as `PartialLabelClassifier` finds it. A group of n rows
+    grows to n * (largest / n) ** power by SMOTE, starting from its surer rows more often. The power runs from 1/2 for
+    ordinary labels to 1 if every row has several candidates. Unlike CIMAP's, a new row has its group's label alone.
+
+    Parameters
+    ----------
+    random_state : int, optional
+        Draws the landmarks and the new rows. `None` is the same as 0.
+    neighbors : {"auto", "exact", "approximate"}, default="auto"
+        How partners within a group are searched for; see `neighbors.knn_graph`.
+
+    Attributes
+    ----------
+    classes_ : array of shape (n_labels,)
+    confidence_ : matrix of shape (n_rows, n_labels)
+        The probability that each candidate is the true one. Rows sum to 1.
+    assignment_ : array of shape (n_rows,)
+        Each given row's group, as one of `classes_`.
+    n_added_ : array of shape (n_labels,)
+        The new rows of each group. They follow the given rows in this order.
+    origin_ : array of shape (n_output_rows,)
+        The given row that each output row is, or was made from.
+    chosen_ : dict
+        The settings that were chosen, as plain numbers and text.
+
+    Examples
+    --------
+    >>> X = [[0], [1], [2], [3], [4], [5], [6], [7], [100], [101]]
+    >>> y = [{"owl"}] * 8 + [{"wren"}, {"owl", "wren"}]
+    >>> X_new, y_new = CandidateBalancer().fit_resample(X, y)
+    >>> y_new[10:]
+    [{'wren'}, {'wren'}]
+    """
 
     def __init__(self, random_state: Any = None, *, neighbors: str = "auto") -> None:
         self.random_state = random_state
         self.neighbors = neighbors
 
     def _assign(self, X: Rows, Y: Rows) -> tuple[Rows, np.ndarray]:
-        even = map_rows(normalized, Y)
+        even, blocks = map_rows(normalized, Y), _blocks(Y)
         smoother, _, account = prepare_smoother(X, even, None, self.random_state)
         confidence, ridge = disambiguate(smoother, even)
-        self.chosen_ = {**account, "disambiguation_ridge": ridge}
-        return confidence, _per_row("balancer-groups", best_candidate, confidence)
+        # The more rows are ambiguous, the more a learner gains from firm labels, over and above the balance.
+        ambiguous = sum(collect("count-ambiguous", _count_ambiguous, blocks, Y)) / Y.shape[0]
+        self.chosen_ = {**account, "disambiguation_ridge": ridge, "power": (1 + ambiguous) / 2}
+        return confidence, np.array(whole(build("balancer-groups", _groups, blocks, confidence)))
 
     def _target_sizes(self, sizes: np.ndarray) -> np.ndarray:
-        return np.rint(np.sqrt(sizes * float(sizes.max()))).astype(np.int64)
+        return np.rint(sizes * (sizes.max() / np.maximum(sizes, 1)) ** self.chosen_["power"]).astype(np.int64)
 
     def _replenish(self, X: Rows, Y: Rows, confidence: Rows, groups: np.ndarray, counts: np.ndarray) -> NewRows:
-        labels = build("balancer-labels", _firm_labels, spans(len(groups), 32), put(groups), Y.shape[1])
+        labels, sureness = build("balancer-labels", _firm_labels, _blocks(Y), confidence, put(groups))
         return replenish(
             X,
             labels,
@@ -42,19 +78,22 @@ class CandidateBalancer(Sampler):
             sampling="smote",
             n_neighbors=_PARTNERS,
             neighbors=self.neighbors,
-            seed=as_seed(self.random_state),
-            weights=_per_row("balancer-weights", row_maxima, confidence),
+            seed=seed_of(self.random_state),
+            weights=whole(sureness),
         )
 
 
-def _per_row(name: str, function: Any, confidence: Rows) -> np.ndarray:
-    blocks = spans(confidence.shape[0], 4 * row_bytes(confidence))
-    return np.array(whole(build(name, _applied, blocks, function, confidence)))
+def _blocks(Y: Rows) -> list[slice]:
+    return spans(Y.shape[0], 4 * row_bytes(Y))
 
 
-def _applied(span: slice, function: Any, confidence: Rows) -> np.ndarray:
-    return function(confidence[span])
+def _count_ambiguous(span: slice, Y: Rows) -> int:
+    return int(np.count_nonzero(np.diff(Y[span].indptr) > 1))
 
 
-def _firm_labels(span: slice, groups: Rows, n_labels: int) -> Rows:
-    return one_hot(groups[span], n_labels)
+def _groups(span: slice, confidence: Rows) -> np.ndarray:
+    return best_candidate(confidence[span])
+
+
+def _firm_labels(span: slice, confidence: Rows, groups: Rows) -> tuple[sparse.csr_array, np.ndarray]:
+    return one_hot(groups[span], confidence.shape[1]), row_maxima(confidence[span])

@@ -61,7 +61,9 @@ def _pairs(span: slice, Y: Rows) -> tuple[sparse.csr_array, int]:
 
 def discounted(probabilities: np.ndarray, share: float) -> np.ndarray:
     """All but each row's likeliest labels, lowered by `share`."""
-    return np.where(probabilities < probabilities.max(axis=1, keepdims=True), (1 - share) * probabilities, probabilities)
+    return np.where(
+        probabilities < probabilities.max(axis=1, keepdims=True), (1 - share) * probabilities, probabilities
+    )
 
 
 def discounted_candidates(P: sparse.csr_array, share: float) -> sparse.csr_array:

@@ -17,11 +17,16 @@ _FEWEST_LANDMARKS, _MOST_LANDMARKS = 512, 2048
 _FEATURE_CELLS = 2**27  # rows x landmarks, beyond which landmarks are cut back towards the fewest
 
 
+def seed_of(random_state: Any) -> int:
+    """Unseeded fits agree with each other: a method with nothing to tune should have nothing to remember either."""
+    return 0 if random_state is None else as_seed(random_state)
+
+
 def prepare_smoother(
     X: Rows, targets: Rows, n_landmarks: int | None, random_state: Any
-) -> tuple[Smoother, Geometry, dict[str, Any]]:
-    """A smoother in the geometry that suits `targets`, that geometry, and an account of it for `chosen_`."""
-    n, seed = X.shape[0], 0 if random_state is None else as_seed(random_state)
+) -> tuple[Smoother, np.ndarray, dict[str, Any]]:
+    """A smoother in the geometry that suits `targets`, the features' weights, and an account for `chosen_`."""
+    n, seed = X.shape[0], seed_of(random_state)
     pilot = sample_rows(n, PILOT_ROWS, derive_seed(seed, "pilot"))
     order = np.random.default_rng(seed).permutation(len(pilot))
     geometry = choose_geometry(gather(X, pilot)[order], gather(targets, pilot)[order], n)
@@ -36,7 +41,7 @@ def prepare_smoother(
         "relevance_steps": geometry.relevance_steps,
         "landmarks": len(rows),
     }
-    return smoother, geometry, account
+    return smoother, geometry.relevance, account
 
 
 def _enough_landmarks(geometry: Geometry, n_rows: int, n_features: int) -> int:

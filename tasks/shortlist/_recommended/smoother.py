@@ -13,7 +13,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.linalg import blas
 
-from shortlist._blocks import Block, Rows, build, collect, fixed_spans, gather, spans
+from shortlist._blocks import Block, Rows, build, collect, fixed_spans, gather
 from shortlist._random import sample_rows
 from shortlist._recommended.kernel import Kernel
 from shortlist._recommended.pilot import RIDGES
@@ -36,7 +36,7 @@ class Regression:
 
     def predict(self, X: Rows, finish: Callable[[np.ndarray, Any], np.ndarray], settings: Any) -> Rows:
         """`finish(outputs, settings)` for each block of rows."""
-        blocks = spans(X.shape[0], _working_bytes(self.scaling, self.kernel, len(self.intercept)))
+        blocks = fixed_spans(X.shape[0], _working_bytes(self.scaling, self.kernel, len(self.intercept)))
         return build("recommended-predict", _predict, blocks, X, self, finish, settings)
 
 
@@ -91,7 +91,7 @@ class Smoother:
         self.features = build("kernel-features", _rotated, blocks, X, scaling, kernel, self.center, rotation)
         self.blocks = fixed_spans(self.n_rows, 4 * len(own) + 32 * n_labels)
         self.probe = sample_rows(self.n_rows, max(min(_PROBE_ROWS, _PROBE_CELLS // n_labels), 256), seed)
-        self._probe_features = self.features[:] if len(self.probe) == self.n_rows else gather(self.features, self.probe)
+        self._probe_features = gather(self.features, self.probe)
 
     def moments(self, P: Rows) -> Moments:
         size = 8 * len(self.center) * P.shape[1]
