@@ -18,6 +18,7 @@ from shortlist_pipeline._store import Location
 from shortlist_pipeline._sweep.api import Running, sweep
 from shortlist_pipeline._sweep.progress import Progress
 from shortlist_pipeline._sweep.request import Request
+from shortlist_pipeline._sweep.unit import NO_ROOM
 
 _LINE_SECONDS = 15
 
@@ -28,6 +29,8 @@ def run_and_show(request: Request, out: str, running: Running, *, resumable: boo
     try:
         run = sweep(request, location, replace(running, show=display.show))
     except BaseException as error:
+        if isinstance(error, OSError) and error.errno in NO_ROOM and error.filename is None:
+            error.filename = out  # a failed write does not name its file
         if resumable and display.has_started and not isinstance(error, InputError):
             error.add_note(f"The finished fits are kept in {out}. Run the same command again to resume.")
         elif resumable and isinstance(error, KeyboardInterrupt):

@@ -19,7 +19,7 @@ _SHARE = (
 
 
 def check_workers(client: Client) -> int:
-    """Check that every worker has our version of `shortlist`, and return how many there are."""
+    """Check that the scheduler and every worker have our version of `shortlist`, and count the workers."""
 
     def installed_version() -> str | None:  # nested, so that it travels by value to a worker that lacks this module
         try:
@@ -29,12 +29,13 @@ def check_workers(client: Client) -> int:
         return getattr(shortlist, "__version__", None)
 
     versions = client.run(installed_version)
-    for worker, version in versions.items():
+    machines = {f"worker {address}": version for address, version in versions.items()}
+    for machine, version in (machines | {"scheduler": client.run_on_scheduler(installed_version)}).items():
         if version != __version__:
             has = f"shortlist {version}" if version else "no shortlist installed"
             raise InputError(
-                f"The worker {worker} has {has}, but this is shortlist {__version__}. "
-                "Install the same version on every machine and restart the workers."
+                f"The {machine} has {has}, but this is shortlist {__version__}. "
+                "Install the same version on every machine and restart it."
             )
     if any(threads > 1 for threads in client.nthreads().values()):
         log.warning(
@@ -50,7 +51,7 @@ def check_access(client: Client, *, readable: Sequence[Location] = (), writable:
         on_workers(client, f"read {location}", _SHARE, _see, location)
     if writable is None:
         return
-    probe = writable / f".probe-{uuid.uuid4().hex}"
+    is_new, probe = not writable.exists(), writable / f".probe-{uuid.uuid4().hex}"
     (probe / "client").write_bytes(b"probe")
     try:
         names = on_workers(client, f"write to {writable}", _SHARE, _answer, probe)
@@ -58,6 +59,8 @@ def check_access(client: Client, *, readable: Sequence[Location] = (), writable:
             raise InputError(f"What the workers write to {writable} does not arrive here. {_SHARE}")
     finally:
         probe.remove()
+        if is_new and not writable.names():
+            writable.remove()
 
 
 def on_workers(client: Client, purpose: str, remedy: str, function: Callable[..., Any], *args: Any) -> list[Any]:

@@ -49,9 +49,13 @@ class Lease:
         write_json(self._file, self._record())
 
     def release(self) -> None:
+        """The file stays, so that numbers only rise and a driver that slept through its successor learns of it."""
         with suppress(OSError):  # then it expires
             if (read_json(self._file) or {}).get("token") == self.token:
-                self._file.remove()
+                try:
+                    write_json(self._file, {"released": True})
+                except OSError:  # the disk is full
+                    self._file.remove()
 
     def is_cancelled(self) -> bool:
         return (read_json(self.folder.cancellation) or {}).get("token") == self.token

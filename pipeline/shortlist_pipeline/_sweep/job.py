@@ -41,7 +41,8 @@ def carry_out(job: Job, client: Client | None, heartbeat: Heartbeat, show: Calla
             show(heartbeat.progress)
 
     with ExitStack() as stack:
-        folder.attempts.remove()
+        for leftover in (folder.attempts, folder.stages / "mail"):
+            leftover.remove()
         stack.callback(_forget_attempts, folder)
         if client is not None and job.profile:
             stack.enter_context(_profiled(client, folder))

@@ -4,9 +4,10 @@ import errno
 from collections.abc import Iterator
 from dataclasses import replace
 
-from shortlist._blocks import collect, is_lazy, whole
+from shortlist._blocks import collect, is_lazy, use_engine, whole
 from shortlist._metric_table import SINGLE
 from shortlist._random import derive_seed
+from shortlist_pipeline._graphs import SharingEngine
 from shortlist_pipeline._runs import Outcome
 from shortlist_pipeline._store import DamagedData
 from shortlist_pipeline._sweep.fitting import Trial, replenish, run_trial
@@ -16,7 +17,7 @@ from shortlist_pipeline._sweep.methods import Method, learner_class, make_sample
 from shortlist_pipeline._sweep.work import Protocol, Unit
 
 _ERROR_LENGTH = 1000
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 
 
 def do_unit(unit: Unit, protocol: Protocol, folds: Folds) -> Iterator[Step | Outcome]:
@@ -41,8 +42,11 @@ def do_unit(unit: Unit, protocol: Protocol, folds: Folds) -> Iterator[Step | Out
         try:
             if is_lazy(train.X) and not getattr(learner_class(fit.learner, split.source.task), "_blockwise", False):
                 [outcome] = collect(f"fit {fit.learner.name}", _in_one_task, [trial])
-            else:
+            elif is_lazy(train.X) or unit.sampler.name == "none":
                 outcome = run_trial(trial)
+            else:
+                with use_engine(SharingEngine()):  # no other unit has these rows, so their graphs are not stored
+                    outcome = run_trial(trial)
         except (Exception, SystemExit) as error:
             outcome = _failure(fit.id, error)
         yield outcome
@@ -67,7 +71,7 @@ def _load_and_run(trial: Trial) -> Iterator[Step | Outcome]:
 
 def _failure(fit_id: str, error: BaseException) -> Outcome:
     """The outcome of a fit that raised. A fault of the data or the disk is not the fit's, and ends the run."""
-    if isinstance(error, DamagedData) or (isinstance(error, OSError) and error.errno in _NO_ROOM):
+    if isinstance(error, DamagedData) or (isinstance(error, OSError) and error.errno in NO_ROOM):
         raise error
     message = f"{type(error).__name__}: {error}"[:_ERROR_LENGTH]
     return Outcome(fit_id, message.encode(errors="replace").decode())
