@@ -59,14 +59,14 @@ class CandidateBalancer(Sampler):
     def _assign(self, X: Rows, Y: Rows) -> tuple[Rows, np.ndarray]:
         even, blocks = map_rows(normalized, Y), _blocks(Y)
         smoother, _, account = prepare_smoother(X, even, None, self.random_state)
-        confidence, ridge = disambiguate(smoother, even)
+        confidence, settings = disambiguate(smoother, Y)
         # The more rows are ambiguous, the more a learner gains from firm labels, over and above the balance.
         ambiguous = sum(collect("count-ambiguous", _count_ambiguous, blocks, Y)) / Y.shape[0]
-        self.chosen_ = {**account, "disambiguation_ridge": ridge, "power": (1 + ambiguous) / 2}
+        self.chosen_ = {**account, **settings, "growth_power": (1 + ambiguous) / 2}
         return confidence, np.array(whole(build("balancer-groups", _groups, blocks, confidence)))
 
     def _target_sizes(self, sizes: np.ndarray) -> np.ndarray:
-        return np.rint(sizes * (sizes.max() / np.maximum(sizes, 1)) ** self.chosen_["power"]).astype(np.int64)
+        return np.rint(sizes * (sizes.max() / np.maximum(sizes, 1)) ** self.chosen_["growth_power"]).astype(np.int64)
 
     def _replenish(self, X: Rows, Y: Rows, confidence: Rows, groups: np.ndarray, counts: np.ndarray) -> NewRows:
         labels, sureness = build("balancer-labels", _firm_labels, _blocks(Y), confidence, put(groups))

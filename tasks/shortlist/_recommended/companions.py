@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from shortlist._blocks import Rows, fixed_spans, row_bytes, with_values
+from shortlist._blocks import Rows, with_values
 from shortlist._numerics.candidates import per_entry, row_maxima
-from shortlist._recommended.smoother import total
+from shortlist._recommended.pairs import count_pairs
 
 _LEAST_SUPPORT = 30  # rows with a label, and rows without it, before its company counts for anything
 _IMPLIES = 0.99
@@ -38,7 +38,7 @@ class Companions:
 
 def find_companions(Y: Rows) -> Companions:
     n, q = Y.shape
-    together, labelled = total("label-pairs", _pairs, fixed_spans(n, row_bytes(Y) ** 2), min(12 * q * q, 2**24), Y)
+    together, labelled = count_pairs(Y)
     sizes, pairs = together.diagonal(), sparse.coo_array(together)
     supported = (sizes >= _LEAST_SUPPORT) & (n - sizes >= _LEAST_SUPPORT)
     keep = supported[pairs.row] & supported[pairs.col] & (pairs.row != pairs.col)
@@ -52,11 +52,6 @@ def find_companions(Y: Rows) -> Companions:
     return Companions(
         first[implies], second[implies], ((b - both) / (n - a))[implies], float(min(share, _MOST_DISCOUNT))
     )
-
-
-def _pairs(span: slice, Y: Rows) -> tuple[sparse.csr_array, int]:
-    block = Y[span]
-    return sparse.csr_array(block.T @ block), int(np.count_nonzero(np.diff(block.indptr)))
 
 
 def discounted(probabilities: np.ndarray, share: float) -> np.ndarray:

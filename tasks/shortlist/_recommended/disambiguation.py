@@ -3,31 +3,36 @@
 import numpy as np
 from scipy import sparse
 
-from shortlist._blocks import Rows, entry_rows, with_values
-from shortlist._numerics.candidates import normalized
+from shortlist._blocks import Rows, map_rows, with_values
+from shortlist._numerics.candidates import normalized, on_candidates
+from shortlist._recommended.pairs import noise_structure
 from shortlist._recommended.smoother import Smoother
 
 ROUNDS = 10
-EXTRA_SMOOTHING = 2.0  # false candidates are often shared by similar rows, which makes the best ridge look too small
-PRIOR_POWER = 1.0
 
+_EXTRA_SMOOTHING = 2.0  # similar rows often share false candidates, which makes the best ridge look too small
 _LEAST_RIDGE = 0.03
 _FLOOR = 0.02  # about the noise in a prediction, below which its size says little
 _KEPT = 0.3  # of the old confidence in each round
 
 
-def disambiguate(smoother: Smoother, P: Rows) -> tuple[Rows, float]:
-    """Confidences that sum to 1 over each row's candidates, starting from P, and the ridge that was used."""
+def disambiguate(smoother: Smoother, Y: Rows) -> tuple[Rows, dict[str, float]]:
+    """Confidences that sum to 1 over each row's candidates, and an account for `chosen_`."""
+    P, power = map_rows(normalized, Y), share_power(Y)
     moments = smoother.moments(P)
-    ridge = EXTRA_SMOOTHING * max(smoother.best_ridge(moments, P), _LEAST_RIDGE)
+    ridge = _EXTRA_SMOOTHING * max(smoother.best_ridge(moments, P), _LEAST_RIDGE)
     for done in range(ROUNDS):
         moments = smoother.moments(P) if done else moments
-        shares = (moments.mean + 1e-9) ** PRIOR_POWER
-        P = smoother.update("disambiguate", _revised, smoother.fit(moments, ridge), P, shares)
-    return P, ridge
+        P = smoother.update("disambiguate", _revised, smoother.fit(moments, ridge), P, (moments.mean + 1e-9) ** power)
+    return P, {"disambiguation_ridge": ridge, "share_power": power}
+
+
+def share_power(Y: Rows) -> float:
+    """Where false candidates follow the true ones about, a frequent label is often a false one, and counts for less."""
+    return min(0.5 + noise_structure(Y), 1.0)
 
 
 def _revised(outputs: np.ndarray, P: sparse.csr_array, shares: np.ndarray) -> sparse.csr_array:
     """Squaring makes rows commit; dividing by a label's share keeps frequent labels from swallowing the rare."""
-    support = np.square(np.maximum(outputs[entry_rows(P), P.indices], 0) + _FLOOR) / shares[P.indices]
+    support = np.square(np.maximum(on_candidates(outputs, P).data, 0) + _FLOOR) / shares[P.indices]
     return with_values(P, _KEPT * P.data + (1 - _KEPT) * normalized(with_values(P, support)).data)

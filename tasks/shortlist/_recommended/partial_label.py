@@ -62,7 +62,7 @@ class PartialLabelClassifier(PartialLabelLearner):
     def _fit(self, X: Rows, Y: Rows) -> Rows:
         even = map_rows(normalized, Y)
         smoother, self.feature_weights_, account = prepare_smoother(X, even, self.n_landmarks, self.random_state)
-        confidence, disambiguation_ridge = disambiguate(smoother, even)
+        confidence, settings = disambiguate(smoother, Y)
         moments = smoother.moments(confidence)
         ridge = smoother.best_ridge(moments, confidence)
         fit = smoother.fit(moments, ridge)
@@ -71,7 +71,7 @@ class PartialLabelClassifier(PartialLabelLearner):
         tilt = best_tilt(outputs, probe, moments.mean, n) if self.tilt is None else float(self.tilt)
         self._curve = fit_class_curve(outputs, probe, class_boosts(moments.mean, tilt, n))
         self._regression = smoother.regression(fit)
-        self.chosen_ = {**account, "disambiguation_ridge": disambiguation_ridge, "ridge": ridge, "tilt": tilt}
+        self.chosen_ = {**account, **settings, "ridge": ridge, "tilt": tilt}
         return confidence
 
     def _scores(self, X: Rows) -> Rows:

@@ -5,7 +5,7 @@ with any ridge, is one product U'P, and a row's leverage is a weighted sum of it
 by the data's shape alone, so that float32 rounds alike on every engine.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,16 +13,16 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.linalg import blas
 
-from shortlist._blocks import Block, Rows, build, collect, fixed_spans, gather
+from shortlist._blocks import Block, Rows, build, fixed_spans, gather
 from shortlist._random import sample_rows
 from shortlist._recommended.kernel import Kernel
 from shortlist._recommended.pilot import RIDGES
 from shortlist._recommended.scalings import AnyScaling
+from shortlist._recommended.totals import total
 
 _JITTER = 1e-4  # on the landmarks' kernel matrix; it must exceed float32's rounding
 _PROBE_ROWS = 4096
 _PROBE_CELLS = 2**20
-_COLLECTED_BYTES = 2**27
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,22 +124,6 @@ class Smoother:
     def regression(self, fit: Fit) -> Regression:
         coefficients = self.basis @ fit.weights
         return Regression(self.scaling, self.kernel, coefficients, fit.mean - self.center @ coefficients)
-
-
-def total(
-    name: str, function: Callable[..., tuple[Any, ...]], blocks: Sequence[slice], result_bytes: int, *args: Any
-) -> tuple[Any, ...]:
-    """The sums of `function(block, *args)`. Tasks add up several blocks each, lest all their results be held at once."""
-    per_task = -(-len(blocks) // max(_COLLECTED_BYTES // max(result_bytes, 1), 2))
-    batches = [tuple(blocks[first : first + per_task]) for first in range(0, len(blocks), per_task)]
-    return tuple(map(sum, zip(*collect(name, _batch_total, batches, function, *args), strict=True)))
-
-
-def _batch_total(blocks: Sequence[slice], function: Callable[..., tuple[Any, ...]], *args: Any) -> tuple[Any, ...]:
-    sums = function(blocks[0], *args)
-    for block in blocks[1:]:
-        sums = tuple(old + new for old, new in zip(sums, function(block, *args), strict=True))
-    return sums
 
 
 def _gram(span: slice, X: Rows, scaling: AnyScaling, kernel: Kernel, guess: np.ndarray) -> tuple[np.ndarray, ...]:
