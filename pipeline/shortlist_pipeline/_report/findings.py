@@ -95,7 +95,9 @@ def _on_dataset(study: Study, dataset: str, settings: list[int]) -> Finding:
         claim, evidence = f"{labels[first]} is best, with {score}.", _lead(study, standing, settings)
         if n_settings > 1:
             firsts = sum(first in comparisons.best_methods(study, metric, [setting]) for setting in settings)
-            evidence += f" It is first in {firsts} of the {n_settings} settings."
+            evidence += (
+                f" It is first in {'all' if firsts == n_settings else f'{firsts} of the'} {n_settings} settings."
+            )
     return Finding(subject, claim, sentences(evidence, _gaps(study, standing, settings)))
 
 

@@ -1,11 +1,12 @@
 """Tables of mean ± standard deviation, with significance marks."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from shortlist._metric_table import Metric
+from shortlist._metric_table import METRICS, Metric
 from shortlist_pipeline._report import comparisons
 from shortlist_pipeline._report.content import MARKS, NO_VALUE, Cell, Table
 from shortlist_pipeline._report.study import Study, deviation, mean
@@ -66,7 +67,7 @@ def _by_method(study: Study) -> Table:
         f"Scores on {one_line(study.settings[0].dataset)}, {study.settings[0].label}",
         ["Method", *map(heading, study.scores)],
         [[label, *(column[0, method].cell for column in scores)] for method, label in enumerate(study.labels)],
-        _legend(study),
+        sentences(_legend(study), _coverage_note(study.scores)),
         records=[score.record for column in scores for score in column.values()],
     )
 
@@ -84,6 +85,7 @@ def _over_settings(study: Study) -> Table:
         "Means over the settings and folds.",
         _bold(study, "in its column"),
         _has_gaps(study) and "They use only the fits that the methods share; brackets count a method's own.",
+        _coverage_note(metric for _, metric, _ in columns),
     )
     return Table(f"{study.name}-overview", title, ["Method", *(column[0] for column in columns)], rows, note)
 
@@ -99,6 +101,11 @@ def _means(study: Study, metric: Metric, settings: list[int]) -> list[Cell]:
         else Cell("–", "", flag=study.shortfall(settings, method))
         for method, value in enumerate(standing.means)
     ]
+
+
+def _coverage_note(metrics: Iterable[Metric]) -> str:
+    """Papers differ on this, so a table that has no room for definitions still says it."""
+    return "Coverage is divided by the number of labels." if METRICS["coverage"] in metrics else ""
 
 
 def _bold(study: Study, where: str) -> str:

@@ -52,7 +52,7 @@ class _Fitted:
 
     table: Table
 
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[RichTable]:
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[RenderableType]:
         grid = [[_text(cell) for cell in row] for row in (self.table.header, *self.table.rows)]
         widths = [max(cell_len(text.plain) for text in column) for column in zip(*grid, strict=True)]
         widths[0] = min(widths[0], options.max_width // 2)
@@ -62,6 +62,8 @@ class _Fitted:
                 pieces.append([])
             pieces[-1].append(column)
         for piece in pieces:
+            if piece is not pieces[0]:
+                yield Text()
             shown = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
             for column in (0, *piece):
                 shown.add_column(grid[0][column], overflow="fold", max_width=widths[column])
