@@ -32,7 +32,8 @@ def describe(source: str, reading: dict[str, Any]) -> dict[str, Any]:
             tally.add(own)
     assert tally is not None
     names, n = block.label_names, tally.n_rows
-    basis, sizes = _class_sizes(tally)
+    by_truth = tally.n_known == n and tally.true_counts.any()
+    sizes = tally.true_counts if by_truth else tally.shares
     left_out = [note for note in block.notes if note.startswith("Left out as identifier-like")]
     constants = constant_warning(block, tally.most > tally.least) if n > 1 else None
     warnings = [*_label_warnings(tally, names), *_row_warnings(tally), constants, identifiers, *left_out]
@@ -51,20 +52,12 @@ def describe(source: str, reading: dict[str, Any]) -> dict[str, Any]:
         "label_names": names,
         "candidate_counts": tally.candidate_counts.tolist(),
         "sole_counts": tally.sole_counts.tolist(),
-        "class_sizes": sizes.tolist(),
-        "class_sizes_from": basis,
-        "imbalance": float(sizes.max() / sizes[sizes > 0].min()) if sizes.any() else None,
+        "class_sizes": sizes.round(2).tolist(),
+        "class_sizes_from": "truth" if by_truth else "candidates",
+        "imbalance": round(float(sizes.max() / sizes[sizes > 0].min()), 4) if sizes.any() else None,
         "warnings": [warning for warning in warnings if warning],
         "notes": [note for note in block.notes if note not in left_out],
     }
-
-
-def _class_sizes(tally: Tally) -> tuple[str, np.ndarray]:
-    if tally.n_known == tally.n_rows and tally.true_counts.any():
-        return "truth", tally.true_counts
-    if tally.n_several_true:
-        return "candidates", tally.candidate_counts
-    return "estimate", tally.likeliest_sizes().round().astype(np.int64)
 
 
 def _blocks(source: str, reading: dict[str, Any]) -> Iterator[Data]:

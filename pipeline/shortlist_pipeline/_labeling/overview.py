@@ -11,11 +11,7 @@ from shortlist_pipeline._labeling.wording import counted
 
 _MOST_LABELS = 24
 _BAR_WIDTH = 20
-_BASES = {
-    "truth": "by the true labels",
-    "candidates": "by the candidates",
-    "estimate": "estimated for one true label per row",
-}
+_BASES = {"truth": "by the true labels", "candidates": "with each row shared among its candidates"}
 
 
 def overview(facts: dict[str, Any]) -> RenderableType:

@@ -4,12 +4,12 @@ import numpy as np
 from pandas.util import hash_array
 from scipy import sparse
 
-from shortlist._blocks import Block, concatenate, entry_rows
+from shortlist._blocks import Block, entry_rows
+from shortlist._numerics.candidates import normalized
 from shortlist._preparation import summarize_features
 from shortlist_pipeline._labeling.data import Data, has_truth
 
 MOST_PAIRED_LABELS = 2048
-_MOST_ROUNDS = 500
 
 
 class Tally:
@@ -18,7 +18,7 @@ class Tally:
         self.set_sizes = np.zeros(n_labels + 1, dtype=np.int64)  # the rows with 0, 1, 2, ... candidates
         self.candidate_counts = np.zeros(n_labels, dtype=np.int64)
         self.sole_counts = np.zeros(n_labels, dtype=np.int64)
-        self._sets: list[tuple[sparse.csr_array, np.ndarray]] = []  # distinct in each block, with their counts
+        self.shares = np.zeros(n_labels)  # of rows, each shared evenly among its candidates
         self.label_hashes = np.zeros(n_labels, dtype=np.uint64)  # equal for labels of just the same rows
         self.pairs = np.zeros((n_labels, n_labels)) if n_labels <= MOST_PAIRED_LABELS else None
         self.true_counts = np.zeros(n_labels, dtype=np.int64)
@@ -40,19 +40,6 @@ class Tally:
             self.id_hashes.append(hash_array(block.ids.astype(object), categorize=False))
         self.n_rows += block.n_rows
 
-    def likeliest_sizes(self) -> np.ndarray:
-        """The class sizes that best explain the candidates if one of each row's is true, by expectation-maximisation.
-
-        Sharing rows evenly would hide the imbalance, since false candidates swell the small classes most.
-        """
-        sets, counts = _distinct(*map(concatenate, zip(*self._sets, strict=True)))
-        sizes = np.ones(sets.shape[1])
-        for _ in range(_MOST_ROUNDS):
-            sizes, before = sizes * (sets.T @ (counts / np.maximum(sets @ sizes, 1e-12))), sizes
-            if np.abs(sizes - before).max() < 0.01:
-                break
-        return sizes
-
     def _add_candidates(self, Y: sparse.csr_array) -> None:
         sizes, n_labels = np.diff(Y.indptr), Y.shape[1]
         if self.first_blank is None and not sizes.all():
@@ -60,7 +47,7 @@ class Tally:
         self.set_sizes += np.bincount(sizes, minlength=n_labels + 1)
         self.candidate_counts += np.bincount(Y.indices, minlength=n_labels)
         self.sole_counts += np.bincount(Y.indices[Y.indptr[:-1][sizes == 1]], minlength=n_labels)
-        self._sets.append(_distinct(Y, (sizes > 0).astype(np.float64)))
+        self.shares += np.bincount(Y.indices, normalized(Y).data, minlength=n_labels)
         np.add.at(self.label_hashes, Y.indices, hash_array(1 + self.n_rows + entry_rows(Y)))
         if self.pairs is not None:
             self.pairs += (Y.T @ Y).toarray()
@@ -83,11 +70,6 @@ def count_repeats(hashes: list[np.ndarray]) -> tuple[int, tuple[int, int] | None
         return 0, None
     first = repeats[order[repeats + 1].argmin()]
     return len(repeats), (int(order[first]), int(order[first + 1]))
-
-
-def _distinct(Y: sparse.csr_array, counts: np.ndarray) -> tuple[sparse.csr_array, np.ndarray]:
-    _, firsts, owners = np.unique(_row_hashes(Y), return_index=True, return_inverse=True)
-    return Y[firsts], np.bincount(owners, counts)
 
 
 def _row_hashes(X: Block) -> np.ndarray:

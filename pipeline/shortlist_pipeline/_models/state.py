@@ -23,7 +23,7 @@ from shortlist._blocks import Rows, is_lazy
 RECORDS = {
     "preparation": "_preparation.Preparation",
     "neighbor-index": "neighbors._index.NeighborIndex",
-    "neighbor-cells": "neighbors._cells.Cells",
+    "neighbor-cells": "neighbors._partition.Cells",
     "pair-classifiers": "_solvers.pairwise.PairClassifiers",
     "kernel-model": "_solvers.kernel_ridge.KernelModel",
     "regression": "_recommended.smoother.Regression",

@@ -69,9 +69,10 @@ class TableModel:
             X = data.X if data.test is None else concatenate([data.X, data.test.X])
         elif not is_lazy(X):
             X = _as_matrix(X)
-        if X.shape[1] != self.learner.n_features_in_:
+        n_features = self.learner.n_features_in_ if self.preparation is None else len(self.preparation.fill)
+        if X.shape[1] != n_features:
             raise InputError(
-                f"X has {X.shape[1]} features, but the model has {self.learner.n_features_in_}. "
+                f"X has {X.shape[1]} features, but the model has {n_features}. "
                 "Pass a data frame, whose columns are matched by name and encoded."
             )
         return X if self.preparation is None else self.preparation.apply(X)

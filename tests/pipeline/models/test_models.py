@@ -1,0 +1,233 @@
+import datetime
+import hashlib
+import io
+import json
+import pickle
+from dataclasses import is_dataclass, replace
+from decimal import Decimal
+from pkgutil import resolve_name
+from typing import get_args, get_type_hints
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from shortlist.neighbors._partition import partition
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+
+import shortlist
+from shortlist import HALE, PLKNN, InputError
+from shortlist._blocks import engine, is_lazy, to_dense
+from shortlist._registry import LEARNERS
+from shortlist_pipeline import load_model, save_model
+from shortlist_pipeline._models import folder, state
+from shortlist_pipeline._store import Location, write_store
+from shortlist_pipeline._store.dataset import seal
+from support.generated import partial_label_data
+
+X, Y, y = partial_label_data(n=60, d=5, q=3)
+X_new = X[::5] + 0.1
+
+
+def assert_same(loaded, model):
+    """The same types, and the same bits, all the way down."""
+    assert type(loaded) is type(model)
+    if sparse.issparse(model):
+        assert_same(*([part.data, part.indices.tolist(), part.indptr.tolist(), part.shape] for part in (loaded, model)))
+    elif isinstance(model, np.ndarray):
+        assert loaded.dtype == model.dtype
+        np.testing.assert_array_equal(loaded, model)
+    elif isinstance(model, list | tuple):
+        for pair in zip(loaded, model, strict=True):
+            assert_same(*pair)
+    elif isinstance(model, dict):
+        assert_same(sorted(loaded.items()), sorted(model.items()))
+    elif hasattr(model, "__dict__"):
+        assert_same(vars(loaded), vars(model))
+    else:
+        assert loaded == model or (loaded != loaded and model != model)
+
+
+def again(model, path):
+    save_model(model, path)
+    return load_model(path)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    save_model(PLKNN().fit(X, Y), tmp_path / "model")
+    return tmp_path / "model"
+
+
+def rewrite(path, change):
+    manifest = json.loads((path / "model.json").read_text())
+    change(manifest)
+    (path / "model.json").write_text(json.dumps(manifest | {"checksum": seal(manifest)}))
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+@pytest.mark.parametrize("name", LEARNERS)
+def test_every_learner_is_the_same_afterwards(tmp_path, name, is_sparse):
+    if is_sparse:
+        given, new = (sparse.csr_matrix(X), sparse.csr_matrix(Y)), X_new
+    else:
+        given = pd.DataFrame(X, columns=list("abcde")), pd.DataFrame(Y, columns=["jay", "owl", "wrén"])
+        new = pd.DataFrame(X_new, columns=list("abcde"))
+    model = getattr(shortlist, name)().fit(*given)
+    loaded = again(model, tmp_path)
+    assert_same(loaded, model)
+    assert_same(loaded.decision_function(new), model.decision_function(new))
+    assert_same(loaded.predict(new), model.predict(new))
+
+
+def test_every_dataclass_that_a_stored_one_may_hold_is_in_the_table():
+    """A fit shows only the branches that its data took, so the fields' types are followed too."""
+    known = {resolve_name(f"shortlist.{path}") for path in state.RECORDS.values()}
+    held = {kind for record in known for hint in get_type_hints(record).values() for kind in (hint, *get_args(hint))}
+    assert set(filter(is_dataclass, held)) <= known
+
+
+def test_an_approximate_index_is_kept(tmp_path):
+    model = PLKNN().fit(X, Y)
+    model._index = replace(model._index, cells=partition(X, 3), seed=3)
+    assert_same(again(model, tmp_path), model)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        [-5, 7, 2**70],
+        [0.5, 1.5, float("inf")],
+        [True, False, True],
+        ["", "=SUM(A1)", "\ud83d lone"],
+        [b"a", b"b", b"\xff"],
+        [("bird", 1), ("bird", 2), ("bat", 1)],
+        [Decimal("1.10"), Decimal("2"), Decimal("3")],
+        [datetime.date(2020, 1, day) for day in (1, 2, 3)],
+        list(pd.date_range("2020-01-01", periods=3, tz="UTC")),
+        list(np.array(["2020", "2021", "2022"], dtype="datetime64[ns]")),
+    ],
+    ids=lambda names: type(names[0]).__name__,
+)
+def test_labels_of_any_type(tmp_path, names):
+    model = PLKNN().fit(X, [{names[label]} for label in y])
+    assert_same(again(model, tmp_path).predict(X_new).tolist(), model.predict(X_new).tolist())
+
+
+def test_a_url_and_a_generator_as_seed():
+    model = HALE(random_state=np.random.default_rng(0)).fit(X, Y)
+    try:
+        assert_same(again(model, "memory://models/hale").predict(X_new), model.predict(X_new))
+    finally:
+        Location("memory://models").remove()
+
+
+@pytest.mark.parametrize("container", [np.array, sparse.csr_array])
+def test_large_state_is_copied_and_read_in_blocks(tmp_path, monkeypatch, container):
+    monkeypatch.setattr(engine, "BLOCK_BYTES", 1024)
+    description = {"label_names": list("abc"), "feature_names": None, "schema": None, "notes": []}
+    store = write_store(Location(tmp_path / "data"), [{"X": container(X), "candidates": Y}], description)
+    expected = PLKNN().fit(container(X), Y).decision_function(X_new)
+    save_model(PLKNN().fit(store.X, store.candidates), tmp_path / "model")
+    store.location.remove()
+    assert not is_lazy(load_model(tmp_path / "model")._index.X)
+    monkeypatch.setattr(folder, "MOST_LOADED_BYTES", 0)
+    loaded = load_model(tmp_path / "model")
+    assert len(loaded._index.X.layout["sha256"]) > 2
+    np.testing.assert_array_equal(loaded.decision_function(X_new), expected)
+    np.testing.assert_array_equal(to_dense(loaded._index.X[np.array([3, 17, 59])]), X[[3, 17, 59]])
+
+
+def test_only_our_own_fitted_learners_are_stored(tmp_path):
+    class PLKNN(shortlist.PLKNN):
+        pass
+
+    for model, message in [
+        (make_pipeline(shortlist.PLKNN()).fit(X, Y), "Pipeline is not one"),
+        (PLKNN().fit(X, Y), "PLKNN is not one"),
+        (HALE(), "not fitted"),
+        (HALE().fit(X, pd.DataFrame(Y, columns=[int, str, float])), "holds a type"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            save_model(model, tmp_path / "model")
+    assert not list(tmp_path.iterdir())
+
+
+def test_only_a_model_is_replaced_and_only_by_force(saved):
+    model = HALE().fit(X, Y)
+    (saved / "notes.txt").write_text("mine")
+    with pytest.raises(InputError, match="exists already"):
+        save_model(model, saved)
+    save_model(model, saved, force=True)
+    assert sorted(path.name for path in saved.iterdir()) == ["arrays-2", "model.json", "notes.txt"]
+    assert_same(load_model(saved), model)
+    (saved / "model.json").write_text("{}")
+    for place in (saved, saved.parent, saved / "notes.txt"):
+        with pytest.raises(InputError, match="left alone"):
+            save_model(model, place, force=True)
+
+
+def test_a_failed_replacement_leaves_the_old_model(saved):
+    before = load_model(saved)
+    description = {"label_names": list("abc"), "feature_names": None, "schema": None, "notes": []}
+    store = write_store(Location(saved.parent / "data"), [{"X": X, "candidates": Y}], description)
+    model = clone(before).fit(store.X, store.candidates)
+    store.location.remove()
+    for place in (saved, saved.parent / "new"):
+        with pytest.raises(InputError, match="missing"):
+            save_model(model, place, force=True)
+    assert_same(load_model(saved), before)
+    assert sorted(path.name for path in saved.parent.glob("**/*") if path.parent.name != "arrays-1") == [
+        "arrays-1",
+        "model",
+        "model.json",
+    ]
+
+
+def test_damage_to_any_file_is_named(saved):
+    for file in [path for path in saved.rglob("*") if path.is_file()]:
+        content = file.read_bytes()
+        for damaged in (content[:-9], content.replace(b"1", b"2")):
+            file.write_bytes(damaged)
+            if damaged != content:
+                with pytest.raises(InputError, match=f"{file.name}: |format version 2"):
+                    load_model(saved)
+        file.unlink()
+        with pytest.raises(InputError, match=file.name):
+            load_model(saved)
+        file.write_bytes(content)
+
+
+def test_a_newer_version_is_refused_by_name(saved):
+    rewrite(saved, lambda manifest: manifest.update(format_version=7))
+    with pytest.raises(InputError, match=r"format version 7.*Upgrade"):
+        load_model(saved)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda manifest: manifest.update(learner="collections.Counter"),
+        lambda manifest: manifest["state"].update(_index={"record": "collections.Counter", "fields": {}}),
+        lambda manifest: manifest["state"].update(_index={"array": 99}),
+        lambda manifest: manifest["parameters"].update(colour="red"),
+        lambda manifest: manifest["arrays"][0].update(shape=[10**12, 5]),
+    ],
+)
+def test_a_manifest_names_only_what_the_format_has(saved, change):
+    rewrite(saved, change)
+    with pytest.raises(InputError, match=r"describes"):
+        load_model(saved)
+
+
+def test_a_pickle_is_never_opened(saved, monkeypatch):
+    stream = io.BytesIO()
+    np.save(stream, X.astype(object))
+    (saved / "arrays-1/0.0.npy").write_bytes(stream.getvalue())
+    rewrite(
+        saved, lambda manifest: manifest["arrays"][0].update(sha256=[hashlib.sha256(stream.getvalue()).hexdigest()])
+    )
+    monkeypatch.setattr(pickle, "load", lambda *_, **__: pytest.fail("a pickle was loaded"))
+    with pytest.raises(InputError, match=r"0\.0\.npy"):
+        load_model(saved)
