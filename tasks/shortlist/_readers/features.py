@@ -41,7 +41,7 @@ class FeatureEncoder:
                 parts.append(encode(self.table.column(batch, position), encoding, where).astype(dtype, copy=False))
         if self.schema["sparse"]:
             return sparse.hstack([sparse.csr_array(part) for part in parts], format="csr", dtype=dtype)
-        dense = [part.toarray() if sparse.issparse(part) else part for part in parts]
+        dense = [part if isinstance(part, np.ndarray) else part.toarray() for part in parts]
         return np.ascontiguousarray(dense[0] if len(dense) == 1 else np.hstack(dense))
 
     def _numbers(self, batch: Batch, positions: np.ndarray) -> Matrix:

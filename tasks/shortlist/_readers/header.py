@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
 import numpy as np
 
@@ -29,10 +28,6 @@ class Header:
     notes: list[str]
 
 
-def is_comment(cells: list[str]) -> bool:
-    return cells[0].startswith("#") and not any(cell.strip() for cell in cells[2:])
-
-
 def find_header(source: str, records: list[Record], request: Request) -> Header:
     """Judge by the first records, none of them empty."""
     options = request.options
@@ -40,6 +35,8 @@ def find_header(source: str, records: list[Record], request: Request) -> Header:
         raise InputError(f"{source}: has no rows of data. Check that it is the right file, and whole.")
     rows = [[cell.strip() for cell in cells] for _, cells in records]
     check_limit(source, max(map(len, rows)), "columns")
+    if len(rows) > 1 and rows[0][0] == "#" and len(rows[0]) == len(rows[1]) + 1:  # numpy.savetxt, with spaces
+        del rows[0][0]
     start = 0 if options.skip_rows is not None else _first_full_row(rows)
     named = _row_with_asked_names(rows[: start + 1 if options.skip_rows is not None else start + 4], start, request)
     if named is not None and options.header is not False:
@@ -76,34 +73,35 @@ def _first_full_row(rows: list[list[str]]) -> int:
         for at, row in enumerate(rows)
         if len(row) >= usual - 1 + (usual < 4)
         and 2 * _filled(row) > most
-        and not (is_comment(row) and len(row) != usual)
+        and not (row[0].startswith("#") and len(row) != usual)
     )
     return next(full, 0)
 
 
-def _row_with_asked_names(rows: list[list[str]], start: int, request: Request) -> int | None:
-    """The row that has most of the names that the options or the schema give."""
-    asked = [
+def asked_names(request: Request) -> set[str]:
+    """The columns' names that the options or the schema give, folded, and without any that could be a value."""
+    names = [
         part
         for role in (*LABEL_ROLES, *ROW_ROLES, "drop")
         for selector in selectors(request.options, role)
-        if not is_position(selector)
         for part in {str(selector), *str(selector).split(",")}
     ]
-    if request.schema and request.schema["has_names"]:
-        names = [name for encoding in request.schema["encodings"] for name in encoding["columns"]]
-        asked += names if len(names) > 2 else [name for name in names if not is_position(name)]
-    exact = {fold(name) for name in asked if not is_position(name) or request.schema} - {""}
-    patterns = [fold(name) for name in asked if "*" in name and name.strip("*")]
-    if not exact:
-        return None
-    hits = [
-        sum(key in exact or any(fnmatchcase(key, pattern) for pattern in patterns) for key in set(map(fold, row)))
-        for row in rows
-    ]
-    best = max(range(len(rows)), key=lambda at: (hits[at], at >= start, -at))
-    only_numbers = not any(fold(cell) in exact and not is_position(cell) for cell in rows[best])
-    return best if hits[best] >= (len(exact) if only_numbers else 1) else None
+    return {fold(name) for name in names + _schema_names(request) if not is_position(name)} - {""}
+
+
+def _schema_names(request: Request) -> list[str]:
+    schema = request.schema
+    return [name for each in schema["encodings"] for name in each["columns"]] if schema and schema["has_names"] else []
+
+
+def _row_with_asked_names(rows: list[list[str]], start: int, request: Request) -> int | None:
+    """The row that has most of the asked names, or all of the schema's if those are numbers."""
+    asked = asked_names(request)
+    hits = [len(asked.intersection(map(fold, row))) if asked else 0 for row in rows]
+    if any(hits):
+        return max(range(len(rows)), key=lambda at: (hits[at], at >= start, -at))
+    numbers = set(_schema_names(request))
+    return next((at for at, row in enumerate(rows) if len(numbers) > 1 and numbers.issubset(row)), None)
 
 
 def _is_header(first: list[str], rest: list[list[str]], where: str) -> bool:
@@ -122,7 +120,8 @@ def _is_header(first: list[str], rest: list[list[str]], where: str) -> bool:
     if n_words > n_numbers:
         return True
     counted = cells[0][numeric & numbers[0]].tolist()
-    counts_up = len(counted) > 1 and counted == [str(number) for number in range(len(counted))]
+    steps = set(np.diff([float(cell) for cell in counted])) if all(map(is_position, counted)) else set()
+    counts_up = len(steps) == 1 and min(steps) > 0 and (len(counted) > 2 or counted == ["0", "1"])
     fractions = any(not cell.lstrip("-").isdigit() for cell in cells[1:][numbers[1:] & numeric])
     label_recurs = (words[0] & (cells[1:] == cells[0]).any(axis=0)).any()
     if n_words or (counts_up and fractions and not label_recurs):

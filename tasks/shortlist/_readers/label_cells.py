@@ -108,6 +108,7 @@ class Vocabulary:
 
     def __init__(self, separator: str | None) -> None:
         self._guessing = separator is None
+        self.separators: tuple[str, ...]
         self.separators = _STRONG if separator is None else () if separator.lower() == "none" else (separator,)
         self.counts: Counter[str] = Counter()
         self._with_comma: Counter[str] = Counter()

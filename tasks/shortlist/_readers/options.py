@@ -103,6 +103,9 @@ class ReadOptions:
     categorical: Columns | None = field(
         default=None, metadata=_about("Columns to encode as categories, whatever they look like.", _COLUMNS)
     )
+    numeric: Columns | None = field(
+        default=None, metadata=_about("Columns to read as numbers, although the file lists categories.", _COLUMNS)
+    )
     labels: int | None = field(
         default=None, metadata=_about("Count of 0/1 label columns (positive: the first; negative: the last).", _COUNT)
     )

@@ -121,7 +121,7 @@ class Pieces:
 
     def _update_notes(self, X: Matrix) -> None:
         """All pieces share one list of notes, which is complete once the last has been made."""
-        if sparse.issparse(X):
+        if not isinstance(X, np.ndarray):
             np.add.at(self._gaps, X.indices[np.isnan(X.data)], 1)
         elif (gaps := np.isnan(X)).any():
             self._gaps += gaps.sum(axis=0)

@@ -27,11 +27,11 @@ def read(path: Any, *, schema: dict[str, Any] | None = None, **options: Any) -> 
     schema : dict, optional
         The `schema` of a data set read earlier. The new rows get the same features, and need no labels.
     **options
-        `candidates`, `truth`, `id`, `group`, `fold`, `drop`, `features` and `categorical` choose columns, by name, by
-        position (from 0, negative from the end) or by a pattern such as ``"tag_*"``. `labels` counts 0/1 label
-        columns, and `test` names a test file. `max_imbalance` and `drop_unlabeled` drop rare classes and rows without
-        a true label. `format`, `delimiter`, `decimal`, `encoding`, `header`, `skip_rows`, `sheet`, `label_separator`
-        and `orientation` settle what a file leaves open.
+        `candidates`, `truth`, `id`, `group`, `fold`, `drop`, `features`, `categorical` and `numeric` choose columns, by
+        name, by position (from 0, negative from the end) or by a pattern such as ``"tag_*"``. `labels` counts 0/1
+        label columns, and `test` names a test file. `max_imbalance` and `drop_unlabeled` drop rare classes and rows
+        without a true label. `format`, `delimiter`, `decimal`, `encoding`, `header`, `skip_rows`, `sheet`,
+        `label_separator` and `orientation` settle what a file leaves open.
 
     Returns
     -------
@@ -82,6 +82,6 @@ def source_files(source: Any, *, schema: dict[str, Any] | None = None, **options
 
 
 def _nbytes(piece: Dataset) -> int:
-    matrices = [matrix for matrix in (piece.X, piece.candidates, piece.truth) if matrix is not None]
+    matrices: list[Any] = [matrix for matrix in (piece.X, piece.candidates, piece.truth) if matrix is not None]
     own = sum(2 * matrix.data.nbytes if sparse.issparse(matrix) else matrix.nbytes for matrix in matrices)
     return own + (0 if piece.test is None else _nbytes(piece.test))

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from itertools import product
 
 import numpy as np
 
@@ -47,7 +48,7 @@ def assign_roles(table: Table, options: ReadOptions, *, new_rows: bool) -> Roles
     """Apply the options to a table. `new_rows` are read by a schema, and have labels only if asked."""
     columns: dict[str, list[int]] = {}
     prefixes: dict[str, str] = {}
-    for role in (*LABEL_ROLES, *ROW_ROLES, "drop", "features", "categorical"):
+    for role in (*LABEL_ROLES, *ROW_ROLES, "drop", "features", "categorical", "numeric"):
         given = () if role in table.applied else selectors(options, role)
         columns[role] = list(dict.fromkeys(found for item in given for found in _select(table, item, role)))
         if role in ROW_ROLES and len(columns[role]) > 1:
@@ -135,15 +136,14 @@ def _add_marked(table: Table, columns: dict[str, list[int]], options: ReadOption
         unasked = new_rows and role in LABEL_ROLES and not selectors(options, role)
         if not columns[role] and not unasked and not (rest := given.intersection(positions)) - set(columns["drop"]):
             columns[role] = [position for position in positions if position not in rest]
-    kept = {*columns["features"], *columns["categorical"]}
+    kept = {*columns["features"], *columns["categorical"], *columns["numeric"]}
     return set() if options.labels else {at for positions in marked.values() for at in positions} - kept
 
 
 def _refuse_two_roles(table: Table, columns: dict[str, list[int]]) -> None:
-    for role in LABEL_ROLES:
-        for other in ("id", "drop"):
-            for position in set(columns[role]) & set(columns[other]):
-                raise InputError(
-                    f"{table.source}: column {table.names[position]!r} is given both as `{role}` and as `{other}`. "
-                    "Remove it from one of them."
-                )
+    for role, other in (*product(LABEL_ROLES, ("id", "drop")), ("categorical", "numeric")):
+        if both := set(columns[role]) & set(columns[other]):
+            raise InputError(
+                f"{table.source}: column {table.names[min(both)]!r} is given both as `{role}` and as `{other}`. "
+                "Remove it from one of them."
+            )

@@ -46,10 +46,10 @@ def make_schema(table: Table, roles: Roles, surveys: dict[int, list[ColumnSurvey
     """The schema for a table, given the surveys of its columns in each training file, and what to tell the user."""
     encodings: list[Encoding] = []
     by_kind = defaultdict(list)
-    forced = set(roles.columns["categorical"])
+    forced, numeric = set(roles.columns["categorical"]), set(roles.columns["numeric"])
     for position in roles.features:
         name, encoding = table.names[position], {"kind": "number"}
-        if position in table.types or position in forced:
+        if (position in table.types and position not in numeric) or position in forced:
             encoding = _choose(table, position, surveys.get(position, []), position in forced)
             by_kind[encoding["kind"]].append(name)
         if encoding["kind"] == "number" and encodings and encodings[-1]["kind"] == "number":
@@ -159,8 +159,8 @@ def _dtype(table: Table, encodings: list[Encoding]) -> str:
     dtypes = {table.block_dtype} if (table.slots >= 0).any() else set()
     numeric = {name for each in encodings if each["kind"] in ("number", "vector") for name in each["columns"]}
     for position, kind in table.types.items():
-        if table.names[position] in numeric:
-            item = kind.value_type if kind is not None and values.is_list(kind) else kind
+        if kind is not None and table.names[position] in numeric:
+            item = kind.value_type if values.is_list(kind) else kind
             exact = pa.types.is_floating(item) or pa.types.is_integer(item) or pa.types.is_boolean(item)
             dtypes.add(np.dtype(item.to_pandas_dtype() if exact else np.float64))
     narrow = any(dtype.kind == "f" for dtype in dtypes) and np.result_type(np.float32, *dtypes) == np.float32

@@ -14,6 +14,8 @@ from shortlist._readers.options import ReadOptions
 from shortlist._readers.table import Request, Table
 from shortlist._readers.text import COMPRESSED_SUFFIXES, beginning
 
+_NOT_READ = (".npy", ".json", ".jsonl", ".pkl", ".pickle", ".feather", ".html", ".xml", ".pdf", ".rds")
+
 
 def open_tables(source: Any, options: ReadOptions, schema: dict[str, Any] | None) -> tuple[list[Table], Request]:
     """The tables of a source and of its test file, those for training first."""
@@ -76,4 +78,8 @@ def _detect(path: Path) -> str:
     by_content = [name for name, each in FORMATS.items() if each.signature and re.match(each.signature, start)]
     if by_suffix in by_content or (by_suffix and by_content == ["libsvm"]):  # "1,2 10:30" is a CSV line too
         return str(by_suffix)
+    if not by_content and suffix in _NOT_READ:
+        raise InputError(
+            f"{path}: such files are not read. Save the data in one of these formats: {', '.join(FORMATS)}."
+        )
     return next(iter(by_content), by_suffix or "csv")

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from scipy import sparse
 
 from shortlist._dataset import Matrix
 from shortlist._errors import InputError
@@ -96,7 +95,7 @@ class Table:
             return batch.cells[position]
         assert batch.block is not None
         values = batch.block[:, [self.slots[position]]]
-        return pa.array((values.toarray() if sparse.issparse(values) else values).ravel(), from_pandas=True)
+        return pa.array((values if isinstance(values, np.ndarray) else values.toarray()).ravel(), from_pandas=True)
 
     def where(self, batch: Batch, row: int, position: int) -> str:
         """A cell's place, to start a message with."""

@@ -23,7 +23,7 @@ _MARKS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
-_UTF8_CHARACTER = re.compile(rb"[\xc2-\xc5][\x80-\xbf]|[\xe2-\xe9][\x80-\xbf]{2}")
+_UTF8_CHARACTER = re.compile(rb"[\xc2\xc3\xd0][\x80-\xbf]|[\xe2-\xe8][\x80-\xbf]{2}")
 
 
 def _open_bytes(path: Path) -> Any:
@@ -62,7 +62,7 @@ class TextFile:
 
     def _detect_encoding(self) -> str:
         decoder = codecs.getincrementaldecoder("utf-8")()
-        looks_like_utf8 = False
+        looks_like_utf8, unbroken = False, 0
         with _open_bytes(self.path) as file:
             data = file.read(2**20)
             if wide := _wide_encoding(data):
@@ -70,7 +70,9 @@ class TextFile:
             try:
                 while data and b"\0" not in data:
                     looks_like_utf8 = looks_like_utf8 or (not data.isascii() and bool(_UTF8_CHARACTER.search(data)))
-                    decoder.decode(data)
+                    text = decoder.decode(data)
+                    unbroken = 0 if "\n" in text or "\r" in text else unbroken + len(text)
+                    limits.check_limit(self.path, unbroken, "characters in a line")
                     data = file.read(2**20)
                 decoder.decode(b"", final=not data)
             except UnicodeDecodeError:

@@ -34,6 +34,8 @@ _RESPELLINGS = (
 
 def fold(name: str) -> str:
     """What names that differ only in case or spacing have in common. "1 2" is not "12", though."""
+    if name.isascii() and name.isalnum():
+        return name.lower()
     spaced = " ".join(unicodedata.normalize("NFC", name).replace("\u200b", "").casefold().split())
     return re.sub(r"(?<!\d) | (?!\d)", "", spaced)
 

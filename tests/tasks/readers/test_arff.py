@@ -95,3 +95,12 @@ def test_new_rows_of_a_model(write):
 def test_faults(content, message, write):
     with pytest.raises(InputError, match=message):
         read(write(content, "a.arff"))
+
+
+@pytest.mark.parametrize("rows", ["2,p\n10,q\n", "{}\n{0 10,1 q}\n"])
+def test_nominal_numbers_as_their_values(rows, write):
+    path = write("@relation r\n@attribute site {2,10,1}\n@attribute k {p,q}\n@data\n" + rows, "a.arff")
+    data = read(path, numeric="site")
+    assert lists(data.X) == lists(read(path, schema=data.schema).X) == [[2], [10]]
+    with pytest.raises(InputError, match="both as `categorical` and as `numeric`"):
+        read(path, numeric="site", categorical=0)

@@ -140,3 +140,8 @@ def test_wide_parquet_with_large_row_groups(tmp_path, small_pieces):
     data = read(tmp_path / "wide.parquet")
     assert_array_equal(data.X, X, strict=True)
     assert lists(data.candidates) == [[1, 1], [0, 1], [0, 0]] * 3
+
+
+def test_new_rows_whose_names_are_numbers(write):
+    schema = read(write("400,700,species\n1,2,owl\n"), candidates="species").schema
+    assert lists(read(write("700,400\n4,3\n"), schema=schema).X) == [[3, 4]]

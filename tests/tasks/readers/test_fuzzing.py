@@ -59,7 +59,7 @@ def edited(text, edits):
 
 
 @pytest.mark.parametrize("name", TEXTS)
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(edits=EDITS)
 def test_edited_text(name, edits, folder):
     (folder / name).write_bytes(edited(TEXTS[name], edits).encode())

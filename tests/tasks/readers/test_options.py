@@ -55,7 +55,12 @@ def test_bad_options(options, message, write):
 
 def test_bad_sources(write):
     path = write(TABLE)
-    for source, message in [(path.with_name("tabel.csv"), "'table.csv'"), (path.parent, "folder"), (3, "a path")]:
+    for source, message in [
+        (path.with_name("tabel.csv"), "'table.csv'"),
+        (path.parent, "folder"),
+        (3, "a path"),
+        (write("{}", "a.json"), "not read"),
+    ]:
         with pytest.raises(InputError, match=message):
             read(source)
 

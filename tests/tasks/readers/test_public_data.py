@@ -77,6 +77,7 @@ def test_the_sizes_of_the_cimap_paper(name, sizes, shared_data):
 def test_birds_joined(shared_data):
     data = read([shared_data / f"multi-label/birds-{part}.arff" for part in ("train", "test")], drop_unlabeled=True)
     assert (data.X.shape, data.truth.sum()) == ((351, 271), 654)
+    assert read(shared_data / "multi-label/birds-test.arff", numeric="location").X.shape == (323, 260)
     assert "Swainson's Thrush" in data.label_names
 
 

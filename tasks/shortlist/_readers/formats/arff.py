@@ -167,8 +167,8 @@ class _Rows:
         numeric = slots >= 0
         numbers = self._numbers(batch, text.filter(numeric), rows[numeric], positions[numeric])
         places = rows[numeric].astype(np.int32), slots[numeric].astype(np.int32)
-        batch.block = sparse.csr_array((numbers, places), shape=(len(batch), len(self.in_block)))
-        batch.block.eliminate_zeros()
+        batch.block = block = sparse.csr_array((numbers, places), shape=(len(batch), len(self.in_block)))
+        block.eliminate_zeros()
         others = np.flatnonzero(~numeric)
         for position, omitted in self.omitted.items():
             own = others[positions[others] == position]

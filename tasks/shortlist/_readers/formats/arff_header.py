@@ -13,8 +13,8 @@ from shortlist._readers.text import TextFile
 QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 
 _ATTRIBUTE = re.compile(rf"@attribute\s+({QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
-_ITEM = re.compile(rf"((?:{QUOTED}|[^,])*+)(,|$)")
-_BEFORE_COMMENT = re.compile(rf"(?:{QUOTED}|[^%\s]|(?<=[^\s}}])%|\s)*+")
+_ITEM = re.compile(rf"(\s*+(?:[0-9]++\s++)?(?:{QUOTED})?[^,]*)(,|$)")
+_BEFORE_COMMENT = re.compile(rf"(?:(?<![^\s,{{])(?:{QUOTED})|[^%\s]|(?<=[^\s}}])%|\s)*+")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 
 

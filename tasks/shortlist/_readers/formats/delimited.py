@@ -12,11 +12,11 @@ import numpy as np
 import pyarrow as pa
 
 from shortlist._errors import InputError
-from shortlist._readers.header import SAMPLE_ROWS, Record, distinct_names, find_header
+from shortlist._readers.header import SAMPLE_ROWS, Record, asked_names, distinct_names, find_header
 from shortlist._readers.table import Batch, Request, Table
 from shortlist._readers.text import TextFile
 from shortlist._readers.text_rows import rows_batch, split_regular, text_batch, without_totals
-from shortlist._readers.values import looks_numeric
+from shortlist._readers.values import fold, looks_numeric
 
 _DELIMITERS = ",\t;| "
 
@@ -28,7 +28,7 @@ def tables(path: Path, request: Request) -> list[Table]:
     delimiter = options.delimiter
     if sample and (hint := re.fullmatch(r'"?sep=([,;|\t])"?[,;\s]*', sample[0][1])):  # Excel's own way of saying it
         delimiter, sample = delimiter or hint[1], sample[1:]
-    delimiter = delimiter or max(_DELIMITERS, key=lambda mark: _fitness(sample, mark))
+    delimiter = delimiter or max(_DELIMITERS, key=lambda mark: _fitness(sample, mark, request))
     header = find_header(str(path), _sample_records(path, sample, delimiter), request)
     names, notes = distinct_names(str(path), header.names)
     n_trailing = _empty_at_end(
@@ -50,7 +50,8 @@ def tables(path: Path, request: Request) -> list[Table]:
 
 
 def _sample(file: TextFile, skip: int) -> list[tuple[int, str]]:
-    sample, size, count = [], 0, 0
+    sample: list[tuple[int, str]] = []
+    size = count = 0
     for number, line in islice(file.lines(), skip, None):
         if sample or line.strip():
             sample.append((number, line))
@@ -72,8 +73,8 @@ def _sample_records(path: object, sample: list[tuple[int, str]], delimiter: str)
     return records
 
 
-def _fitness(sample: list[tuple[int, str]], delimiter: str) -> float:
-    """The right delimiter gives rows of one length, with many cells that are numbers."""
+def _fitness(sample: list[tuple[int, str]], delimiter: str, request: Request) -> float:
+    """The right delimiter gives rows of one length, with many numbers and with the names that were asked for."""
     with suppress(InputError):
         rows = [cells for _, cells in _sample_records("", sample, delimiter) if not cells[0].startswith("#")]
         if lengths := Counter(len(row) for row in rows if len(row) > 1):
@@ -84,6 +85,8 @@ def _fitness(sample: list[tuple[int, str]], delimiter: str) -> float:
             prior = {"\t": 0.1, " ": -0.1}.get(delimiter, 0)
             quoted = sum('"' in cell for cell in cells) / max(len(cells), 1)
             fitness = 2 * count / len(rows) + numbers + prior - quoted
+            asked = asked_names(request)
+            fitness += 2 * any(fold(cell) in asked for row in rows[:10] if len(row) > 1 for cell in row[:2000])
             return fitness if 2 * count >= len(rows) or delimiter != " " else 0
     return 0
 
@@ -129,10 +132,12 @@ def _batches(file: TextFile, delimiter: str, first_line: int, width: int, n_trai
     waiting: deque[tuple[int, str]] = deque()
 
     def lines_onward() -> Iterator[tuple[int, str]]:
-        while waiting or (chunk := next(chunks, None)):
-            if not waiting:
-                waiting.extend(enumerate(chunk[1], chunk[0]))
+        while waiting:
             yield waiting.popleft()
+        for first, more in chunks:  # a quoted cell runs on into the next chunk
+            waiting.extend(enumerate(more, first))
+            while waiting:
+                yield waiting.popleft()
 
     while chunk := (waiting[0][0], [line for _, line in waiting]) if waiting else next(chunks, None):
         waiting.clear()

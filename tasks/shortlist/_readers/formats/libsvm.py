@@ -171,6 +171,6 @@ def _batches(file: _File, first_index: int, width: int, with_features: bool) -> 
             known = indices - first_index < width
             columns = (indices[known] - first_index).astype(np.int32)
             values = text.cast(pa.float64()).to_numpy()[known]
-            batch.block = sparse.csr_array((values, (rows[known], columns)), shape=(len(places), width))
-            batch.block.eliminate_zeros()
+            batch.block = block = sparse.csr_array((values, (rows[known], columns)), shape=(len(places), width))
+            block.eliminate_zeros()
         yield batch

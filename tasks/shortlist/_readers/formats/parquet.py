@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +25,7 @@ def tables(path: Path, request: Request) -> list[Table]:
         # pandas stores a data frame's index as further columns.
         index = [name for name in (schema.pandas_metadata or {}).get("index_columns", []) if name in schema.names]
         stored = [name for name in schema.names if name not in index] + index
-        step = max(limits.PIECE_BYTES // _row_bytes(metadata), 1)
+        step = max(limits.PIECE_BYTES // _row_bytes(file), 1)
     names, notes = distinct_names(str(path), [" ".join(name.split()) for name in stored])
     types = {position: plain_type(schema.field(name).type) for position, name in enumerate(stored)}
 
@@ -82,14 +83,14 @@ def _decoded(
         yield pa.record_batch([rows.column(name).cast(kind) for name, kind in types.items()], names=list(types))
 
 
-def _row_bytes(metadata: pq.FileMetaData) -> int:
-    """What a row takes once decoded, judged by the first few row groups."""
-    sizes = [8]
-    for group in map(metadata.row_group, range(min(metadata.num_row_groups, 5))):
-        columns = [group.column(at) for at in range(group.num_columns)]
-        size = sum(
-            max(column.total_uncompressed_size, column.num_values * (4 if column.physical_type == "FLOAT" else 8))
-            for column in columns
-        )
-        sizes.append(size // max(group.num_rows, 1))
-    return max(sizes)
+def _row_bytes(file: pq.ParquetFile) -> int:
+    """What a row takes once decoded. The columns' own metadata would tell, but Arrow aborts if that is damaged."""
+    schema, groups = file.schema_arrow, map(file.metadata.row_group, range(file.num_row_groups))
+    varying = [field.name for field in schema if not pa.types.is_primitive(field.type)]
+    size = sum(field.type.bit_width // 8 for field in schema if pa.types.is_primitive(field.type))
+    for first in range(0, len(varying), _COLUMNS_AT_ONCE):
+        for rows in islice(
+            file.iter_batches(256, columns=varying[first : first + _COLUMNS_AT_ONCE], use_threads=False), 1
+        ):
+            size += rows.nbytes // max(len(rows), 1)
+    return max(64, size, *(group.total_byte_size // max(group.num_rows, 1) for group in groups))
