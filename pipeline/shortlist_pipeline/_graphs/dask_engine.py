@@ -11,9 +11,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeVar
-
-from distributed import Client, as_completed
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from shortlist._blocks import Engine, Mail, Rows, fixed_spans, is_lazy, row_bytes, use_engine
 from shortlist._blocks.engine import Parcel
@@ -21,6 +19,9 @@ from shortlist_pipeline._graphs.keys import content_key, leaves
 from shortlist_pipeline._graphs.mail import StoredMail
 from shortlist_pipeline._graphs.stages import Stage
 from shortlist_pipeline._store import DamagedData, Location
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 T = TypeVar("T")
 
@@ -64,7 +65,7 @@ class DaskEngine(Engine):
     Lazy rows that it returned must be read before then. `cache` must be within the workers' reach.
     """
 
-    def __init__(self, client: Client, cache: Location, block_rows: int | None = None) -> None:
+    def __init__(self, client: "Client", cache: Location, block_rows: int | None = None) -> None:
         super().__init__(block_rows)
         self.client, self.cache = client, cache
         self._post = cache / "mail" / uuid.uuid4().hex
@@ -174,6 +175,8 @@ class DaskEngine(Engine):
         return results
 
     def _submit(self, name: str, job: _Job) -> list[Any]:
+        from distributed import as_completed  # only here, so that commands on small files start without Dask
+
         batch = uuid.uuid4().hex
         numbers = range(len(job.items))
         futures = self._running[batch] = self.client.map(job, numbers, key=[(f"{name}-{batch}", n) for n in numbers])

@@ -89,7 +89,7 @@ def _local_copy(source: Any) -> Iterator[Any]:
 
 
 def _import(source: Any, target: Location, chunk_rows: int | None, force: bool, options: dict[str, Any]) -> Store:
-    description: dict[str, Any] = {"notes": []}
+    description: dict[str, Any] = {}
     return write_store(target, _pieces(source, options, description), description, chunk_rows=chunk_rows, force=force)
 
 
@@ -97,7 +97,7 @@ def _pieces(source: Any, options: dict[str, Any], description: dict[str, Any]) -
     """The source's rows and then those of its test part, filling in `description` on the way."""
     for piece in _readers.stream(source, **options):
         description.update(label_names=list(piece.label_names), feature_names=piece.feature_names, schema=piece.schema)
-        description["notes"] = list(dict.fromkeys([*description["notes"], *piece.notes]))
+        description["notes"] = list(piece.notes)
         yield _arrays(piece)
         if piece.test is not None:
             yield _arrays(piece.test) | {"is_test": np.ones(piece.test.X.shape[0], dtype=bool)}

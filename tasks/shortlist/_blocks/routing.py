@@ -27,7 +27,7 @@ class Link:
         pointers = block_of(self.pointers, span)
         if self.replies is None and not is_lazy(self.source):
             return pointers, self.source
-        wanted, local = np.unique(_targets(pointers), return_inverse=True)
+        wanted, local = _distinct(_targets(pointers), self.source.shape[0])
         parcel = self.replies.joined(span.start) if self.replies else None
         values = parcel[0] if parcel else self.source[wanted]
         if sparse.issparse(pointers):
@@ -47,6 +47,15 @@ def link(name: str, pointers: Rows, source: Rows, blocks: Sequence[slice]) -> Li
 
 def _targets(pointers: Block) -> np.ndarray:
     return pointers.indices if sparse.issparse(pointers) else pointers.ravel()
+
+
+def _distinct(targets: np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows pointed to, rising, and each pointer's place among them."""
+    if n_rows > 8 * len(targets):
+        return np.unique(targets, return_inverse=True)
+    used = np.zeros(n_rows, dtype=bool)  # several times faster than sorting
+    used[targets] = True
+    return np.flatnonzero(used), (np.cumsum(used) - 1)[targets]
 
 
 def _ask(span: slice, pointers: Rows, owner_rows: int) -> dict[int, Parcel]:

@@ -9,6 +9,7 @@ from numba import njit
 from scipy import sparse
 
 from shortlist._blocks import (
+    BLOCK_BYTES,
     Link,
     Rows,
     block_of,
@@ -33,14 +34,22 @@ def iterate(
     `step(edges, neighbors, own, *args)` gives the new values of a block of P, from the block's edges, the rows
     of P that they point to, and the block itself.
     """
-    blocks = spans(P.shape[0], row_bytes(edges) + row_bytes(P) * (1 + row_bytes(edges) / 12))
-    if not is_lazy(P) and not is_lazy(edges):
-        blocks = [slice(0, P.shape[0])]  # a round makes nothing larger than P, so cutting would only copy
+    n = P.shape[0]
+    blocks = [slice(0, n)]  # in memory a round makes nothing larger than P, so cutting would only copy
+    if is_lazy(P) or is_lazy(edges):
+        # A block holds its edges and a row of P for each, but never more than all of P.
+        fetched = row_bytes(P) * row_bytes(edges) / 12 if n * row_bytes(P) > BLOCK_BYTES else 0
+        blocks = spans(n, row_bytes(edges) + row_bytes(P) + fetched)
+        P = build(f"{name}-start", _stored, blocks, P)
     changes: list[float] = []
     while len(changes) < max_iter and not (changes and changes[-1] < tol):
         P, moved = build(f"{name}-round", _round, blocks, step, link(name, edges, P, blocks), *args)
         changes.append(sqrt(column_sums(moved)))
     return P, changes
+
+
+def _stored(span: slice, P: Rows) -> sparse.csr_array:
+    return P[span]
 
 
 def _round(

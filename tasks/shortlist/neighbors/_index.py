@@ -11,9 +11,10 @@ from shortlist._errors import InputError
 from shortlist._inputs import as_features
 from shortlist._parameters import NEIGHBORS, integer
 from shortlist._random import as_seed, derive_seed, sample_rows
-from shortlist.neighbors._cells import Cells, partition, search_queries, search_rows
+from shortlist.neighbors._approximate import search_queries, search_rows
 from shortlist.neighbors._distances import Neighbors, merge, without_self
 from shortlist.neighbors._exact import TREE_FEATURES, nearest_in_span, scan
+from shortlist.neighbors._partition import Cells, partition
 
 POOR_RECALL = 0.9
 _RECALL_SAMPLE = 256

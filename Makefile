@@ -1,0 +1,28 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint wheel benchmarks
+
+demo: $(VENV)/.installed  ## A small real sweep on a local cluster, ending in a report
+	$(BIN)/shortlist demo
+
+test: $(VENV)/.installed  ## All tests, and the examples in docstrings and docs
+	$(BIN)/python -m pytest -n 2 --dist loadgroup
+
+lint: $(VENV)/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+wheel: $(VENV)/.installed  ## Build a wheel, install it elsewhere and run it there
+	$(BIN)/python scripts/check_wheel.py
+
+benchmarks: $(VENV)/.installed  ## Every figure of docs/performance.md; DATA is the folder of the public data sets
+	$(BIN)/python benchmarks/run.py $(if $(DATA),--data $(DATA))
+
+$(VENV)/.installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit("shortlist needs Python 3.11 or later; pass PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e ".[dev]"
+	touch $@

@@ -1,0 +1,70 @@
+"""Approximate search at a cost near linear in rows: each cell is searched as one task, and a row's lists are merged."""
+
+import numpy as np
+
+from shortlist._blocks import Buckets, Mail, Rows, bucket, build, exchange, spans
+from shortlist._blocks.engine import Parcel
+from shortlist._blocks.rows import runs
+from shortlist._random import derive_seed
+from shortlist.neighbors._descent import descend
+from shortlist.neighbors._distances import NOT_FOUND, Neighbors, keep_nearest, without_self
+from shortlist.neighbors._exact import nearest, scan
+from shortlist.neighbors._partition import MOST_CELLS_PER_ROW, Cells
+
+
+def _spans(queries: Rows, k: int) -> list[slice]:
+    return spans(queries.shape[0], 16 * MOST_CELLS_PER_ROW * k)
+
+
+def search_rows(X: Rows, cells: Cells, k: int, seed: int) -> tuple[Rows, Rows]:
+    blocks = _spans(X, k)
+    rows = bucket("fill-cells", X, cells.members)
+    found = exchange("pynndescent", _descend_cell, range(cells.n_parts), rows, k + 1, seed, blocks[0].stop)
+    return build("merge-neighbors", _merge_own, blocks, found, X, k, shared=True)
+
+
+def search_queries(queries: Rows, X: Rows, cells: Cells, k: int) -> tuple[Rows, Rows]:
+    blocks = _spans(queries, k)
+    rows, visitors = bucket("fill-cells", X, cells.members), bucket("visit-cells", queries, cells.visited_by(queries))
+    found = exchange("search-cells", _query_cell, range(cells.n_parts), rows, visitors, k, blocks[0].stop)
+    return build("merge-neighbors", _merge, blocks, found, queries, X, k, shared=True)
+
+
+def _descend_cell(part: int, rows: Buckets, k: int, seed: int, block_rows: int) -> dict[int, Parcel]:
+    members, block = rows.read(part)
+    return _address(members, members, descend(block, k, derive_seed(seed, "cell", part)), k, block_rows)
+
+
+def _query_cell(part: int, rows: Buckets, visitors: Buckets, k: int, block_rows: int) -> dict[int, Parcel]:
+    """A cell is small enough that measuring all of it costs less than a walk on pynndescent's graph."""
+    askers, queries = visitors.read(part)
+    if not len(askers):
+        return {}
+    members, block = rows.read(part)
+    return _address(askers, members, nearest(queries, block, k), k, block_rows)
+
+
+def _address(askers: np.ndarray, members: np.ndarray, found: Neighbors, k: int, block_rows: int) -> dict[int, Parcel]:
+    """A cell's findings, in the numbering of all rows and k wide, for the blocks that the askers are in."""
+    indices, distances = np.full((len(askers), k), NOT_FOUND), np.full((len(askers), k), np.inf)
+    width = found[0].shape[1]
+    indices[:, :width] = np.append(members, NOT_FOUND)[np.minimum(found[0], len(members))]
+    distances[:, :width] = found[1]
+    return {
+        block * block_rows: (askers[stretch], indices[stretch], distances[stretch])
+        for block, stretch in runs(askers // block_rows)
+    }
+
+
+def _merge(span: slice, found: Mail, queries: Rows, X: Rows, k: int) -> Neighbors:
+    nothing = (np.zeros(0, dtype=np.int64), np.zeros((0, k), dtype=np.int64), np.zeros((0, k)))
+    askers, indices, distances = found.joined(span.start) or nothing
+    indices, distances = keep_nearest(askers - span.start, indices, distances, span.stop - span.start, k)
+    short = np.flatnonzero(indices[:, -1] == NOT_FOUND)
+    if len(short):  # outliers whose cells are tiny, or rows that pynndescent gave up on
+        indices[short], distances[short] = scan(queries[span.start + short], X, k)
+    return indices, distances
+
+
+def _merge_own(span: slice, found: Mail, X: Rows, k: int) -> Neighbors:
+    return without_self(_merge(span, found, X, X, k + 1), np.arange(span.start, span.stop))
