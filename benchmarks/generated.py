@@ -19,7 +19,7 @@ def pieces(n_rows: int, n_features: int = 500, n_labels: int = 81, seed: int = 0
     mixing = (world.normal(size=(INTRINSIC_DIMENSION, n_features)) / INTRINSIC_DIMENSION**0.5).astype(np.float32)
     directions = world.normal(size=(INTRINSIC_DIMENSION, n_labels))
     directions /= np.linalg.norm(directions, axis=0)
-    rarity = 0.3 * np.log(np.arange(1, n_labels + 1))
+    rarity = 0.2 * np.log(np.arange(1, n_labels + 1))
     for start in range(0, n_rows, _PIECE):
         rng, n = np.random.default_rng([seed, start]), min(_PIECE, n_rows - start)
         latent = centers[rng.choice(200, size=n, p=shares / shares.sum())] + rng.normal(size=(n, INTRINSIC_DIMENSION))

@@ -4,7 +4,6 @@ A new row's draws depend on the seed, its group and its number in that group, so
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -29,7 +28,7 @@ from shortlist._blocks import (
 )
 from shortlist._random import below, derive_seed, uniform
 from shortlist._samplers.base import NewRows
-from shortlist.neighbors._index import build_index
+from shortlist.neighbors._index import WORTH_APPROXIMATING_ONCE_STARTED, build_index, prefers_approximate
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,12 +105,12 @@ def _draw_by_weight(span: slice, quota: Quota, cumulative: Rows) -> np.ndarray:
 
 def _graphs_within_groups(X: Rows, quota: Quota, k: int, method: str) -> Rows:
     """For rows in the order of their groups, the k nearest in the same group; a small group repeats its own."""
+    started = method == "auto" and prefers_approximate(X)
 
-    def search(group: Any) -> Rows:
+    def search(group: int) -> Rows:
         first, size = int(quota.starts[group]), int(quota.sizes[group])
-        index = build_index(
-            take_rows(X, range(first, first + size)), method, derive_seed(quota.seed, "graph", int(group))
-        )
+        how = "approximate" if started and size > WORTH_APPROXIMATING_ONCE_STARTED else method
+        index = build_index(take_rows(X, range(first, first + size)), how, derive_seed(quota.seed, "graph", group))
         return map_rows(_widened, index.graph(k).indices, args=(first, k))
 
     return stack_rows(each(search, np.flatnonzero(quota.sizes).tolist()))

@@ -17,6 +17,7 @@ from shortlist.neighbors._exact import TREE_FEATURES, nearest_in_span, scan
 from shortlist.neighbors._partition import Cells, partition
 
 POOR_RECALL = 0.9
+WORTH_APPROXIMATING_ONCE_STARTED = 2**13  # rows, where other work pays for pynndescent's start-up anyway
 _RECALL_SAMPLE = 256
 
 
