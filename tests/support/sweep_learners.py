@@ -1,8 +1,10 @@
 """Users' learners that let a test watch a sweep, hold it up or break it."""
 
+import itertools
 import os
 import time
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -47,6 +49,22 @@ class Troubled(Prior):
             if self.trouble == "hang":
                 sum(range(10**12))  # without ever releasing the GIL
             raise ArithmeticError("no luck")
+        return super().fit(X, y)
+
+
+class Filling(Prior):
+    """Its fifth fit in a process fills the disk with the file `ballast`."""
+
+    fits = itertools.count(1)
+
+    def __init__(self, ballast):
+        self.ballast = Path(ballast)
+
+    def fit(self, X, y):
+        if next(self.fits) == 5:
+            with suppress(OSError), self.ballast.open("ab", buffering=0) as file:
+                for _ in range(2**13):
+                    file.write(bytes(2**12))
         return super().fit(X, y)
 
 

@@ -47,6 +47,11 @@ class Commands(click.Group):
             _exit(ctx, INCOMPLETE, str(error), error)
         except KeyboardInterrupt as error:
             _exit(ctx, INTERRUPTED, "Interrupted.", error)
+        except Exception as error:
+            if not type(error).__module__.startswith("botocore"):  # s3fs lets these through as they are
+                raise
+            remedy = "Check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL."
+            _exit(ctx, BAD_INPUT, f"Error: S3 cannot be used ({error}). {remedy}", error)
 
 
 def _exit(ctx: click.Context, status: int, message: str, error: BaseException) -> None:

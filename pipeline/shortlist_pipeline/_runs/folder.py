@@ -1,6 +1,7 @@
 """Where things are in a run's folder, and its manifest."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +16,7 @@ FORMAT = "shortlist-run"
 FORMAT_VERSION = 1
 
 _MANIFEST = "run.json"
-_SUMMARIES = ("results.parquet", "report.html")
+_RESULTS = "results.parquet"
 
 
 def read_json(location: Location) -> dict[str, Any] | None:
@@ -103,12 +104,15 @@ class RunFolder:
         if self._manifest() is None:
             write_json(self.location / _MANIFEST, {"format": FORMAT, "format_version": FORMAT_VERSION})
 
-    def write_plan(self, manifest: dict[str, Any], rows: list[dict[str, Any]]) -> None:
-        """Make `rows` the run's fits. The manifest names the plan's file, so both change in one step."""
+    def write_plan(self, manifest: dict[str, Any], rows: list[dict[str, Any]], on_change: Callable[[], None]) -> None:
+        """Make `rows` the run's fits. The manifest names the plan's file, so both change in one step.
+
+        If the fits are new, the old results table is removed first, and `on_change` removes what was made from it.
+        """
         name = write_table(self.plans, pa.Table.from_pylist(rows, schema=PLAN))
         if (self._manifest() or {}).get("plan") != name:
-            for summary in _SUMMARIES:
-                (self.location / summary).remove()
+            (self.location / _RESULTS).remove()
+            on_change()
         header = {"format": FORMAT, "format_version": FORMAT_VERSION, "plan": name}
         write_json(self.location / _MANIFEST, header | manifest)
         for old in set(table_names(self.plans)) - {name}:
@@ -116,7 +120,7 @@ class RunFolder:
 
     def write_results(self, results: pd.DataFrame) -> None:
         table = pa.Table.from_pandas(results, preserve_index=False)
-        (self.location / "results.parquet").write_bytes(parquet_bytes(table))
+        (self.location / _RESULTS).write_bytes(parquet_bytes(table))
 
     def _manifest(self) -> dict[str, Any] | None:
         manifest = read_json(self.location / _MANIFEST)

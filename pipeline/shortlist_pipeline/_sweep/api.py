@@ -17,8 +17,8 @@ from shortlist_pipeline._runs import Lease, Run, RunFolder
 from shortlist_pipeline._runs.reading import finished_fits
 from shortlist_pipeline._store import DamagedData, Location
 from shortlist_pipeline._sweep.detached import detach
-from shortlist_pipeline._sweep.job import Job, carry_out, conclude
-from shortlist_pipeline._sweep.methods import Method, users_class
+from shortlist_pipeline._sweep.job import Job, carry_out, conclude, discard_damaged, discard_report
+from shortlist_pipeline._sweep.methods import check_users_class
 from shortlist_pipeline._sweep.placing import blockwise_sources, is_small, worker_memory
 from shortlist_pipeline._sweep.plan import Plan, check_methods, count_fits, make_plan
 from shortlist_pipeline._sweep.progress import Heartbeat, Progress
@@ -66,7 +66,8 @@ def run_sweep(
     >>> import tempfile
     >>> from distributed import Client
     >>> from sklearn.datasets import load_iris
-    >>> with tempfile.TemporaryDirectory() as folder, Client(processes=False, dashboard_address=None) as client:
+    >>> loopback = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    >>> with tempfile.TemporaryDirectory() as folder, Client(processes=False, **loopback) as client:
     ...     load_iris(as_frame=True).frame.to_csv(f"{folder}/iris.csv", index=False)
     ...     iris = {"path": "iris.csv", "truth": "target"}
     ...     spec = {"datasets": [iris], "folds": 3, "noise": {"p": 0.5, "r": 1}, "learners": ["plknn"]}
@@ -94,7 +95,7 @@ def sweep(request: Request, out: Location, running: Running) -> Run | None:
             try:
                 handed_over = _attempt(request, found, running, client, heartbeat)
             except DamagedData as damage:
-                if str(damage) in repaired or not _discard(damage, folder):
+                if str(damage) in repaired or not discard_damaged(damage, folder):
                     raise
                 repaired.add(str(damage))
                 log.warning("Some of the run's cache is damaged, and is made again.")
@@ -162,7 +163,7 @@ def _attempt(request: Request, found: Found, running: Running, client: Client | 
         memory = worker_memory(client)
         job = Job(units, protocol, memory, blockwise_sources(units, protocol, memory), running.profile)
         heartbeat.check()
-        folder.write_plan(plan.manifest, plan.rows())
+        folder.write_plan(plan.manifest, plan.rows(), on_change=lambda: discard_report(folder))
         progress.state = "running"
         heartbeat.beat()
         if units and running.detach and client is not None:
@@ -190,17 +191,4 @@ def _check_cluster(client: Client, units: list[Unit], folder: RunFolder) -> None
     check_access(client, writable=folder.location, readable=sorted(stores, key=str))
     methods = {method for unit in units for method in (unit.sampler, *(fit.learner for fit in unit.fits))}
     for name, method in {method.name: method for method in methods if method.source}.items():
-        on_workers(client, f"load {name}", "Every worker needs the same file.", _load, method)
-
-
-def _load(method: Method) -> None:
-    users_class(method)
-
-
-def _discard(damage: DamagedData, folder: RunFolder) -> bool:
-    """Remove what is damaged if the run made it, and so can make it again."""
-    made = [folder.stages / damage.stage] if damage.stage else [folder.imports / n for n in folder.imports.names()]
-    damaged = [location for location in made if str(location) in str(damage)]
-    for location in damaged:
-        location.remove()
-    return bool(damaged)
+        on_workers(client, f"load {name}", "Every worker needs the same file.", check_users_class, method)

@@ -10,8 +10,10 @@ from distributed import Client, Security
 
 from shortlist import __version__
 from shortlist._errors import InputError
+from shortlist_pipeline._messages import Stopped, log
 from shortlist_pipeline._runs.lease import holder
-from shortlist_pipeline._sweep.job import Job, carry_out, conclude
+from shortlist_pipeline._store import DamagedData
+from shortlist_pipeline._sweep.job import Job, carry_out, conclude, discard_damaged
 from shortlist_pipeline._sweep.progress import Heartbeat
 
 _READY = "ready"
@@ -80,9 +82,17 @@ def _main() -> None:
             print(str(error).replace("\n", " ").rstrip("."), file=answer)
             return
         print(_READY, file=answer)
-    with client, Heartbeat(lease, progress) as heartbeat:
-        carry_out(job, client, heartbeat, show=None)
-        conclude(job.protocol.folder)
+    try:
+        with client, Heartbeat(lease, progress) as heartbeat:
+            try:
+                carry_out(job, client, heartbeat, show=None)
+            except DamagedData as damage:
+                if not discard_damaged(damage, lease.folder):
+                    raise
+                raise Stopped("Some of its cache was damaged. The next run makes it again.") from None
+            conclude(lease.folder)
+    except (Stopped, InputError, OSError) as error:
+        log.warning("%s: %s", lease.folder, error)
 
 
 if __name__ == "__main__":

@@ -7,12 +7,12 @@ import threading
 import time
 from collections.abc import Collection
 from contextlib import suppress
-from functools import partial
 from typing import Any, Protocol
 
 from distributed import Client, Future
 
 from shortlist_pipeline._messages import Stopped, log
+from shortlist_pipeline._sweep.envelope import call_sealed, seal
 from shortlist_pipeline._sweep.tasks import Receipt, Task, clear_workspace, run_task, run_task_blockwise
 
 Ended = tuple[Task, Receipt | BaseException]
@@ -72,8 +72,8 @@ class DaskExecutor:
             self._large.put((-priority, next(self._numbers), task))
             return
         self._require_scheduler()
-        # The task is wrapped so that Dask does not search it for futures, field by field.
-        future = self._futures[task] = self._client.submit(partial(run_task, task), key=task.key, priority=priority)
+        future = self._client.submit(call_sealed, seal(run_task, task), key=task.key, priority=priority)
+        self._futures[task] = future
         future.add_done_callback(lambda future: self._ended.put((task, future)))
 
     def wait(self, seconds: float) -> list[Ended]:

@@ -41,12 +41,17 @@ class Guard:
     def __init__(self) -> None:
         self._child: subprocess.Popen[bytes] | None = None
         self._messages: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._one_job = threading.Lock()
         atexit.register(self.close)
 
     def events(
         self, function: Callable[..., Iterator[Any]], *args: Any, timeout: float | None, memory: float | None
     ) -> Iterator[Any]:
         """What the generator `function(*args)` yields in the child. Raises `StepLost` if the child is lost."""
+        with self._one_job:
+            yield from self._relay(function, args, timeout, memory)
+
+    def _relay(self, function: Any, args: Any, timeout: float | None, memory: float | None) -> Iterator[Any]:
         child = self._child if self._child and self._child.poll() is None else self._start()
         deadline, ended = None, False
         try:

@@ -11,8 +11,10 @@ from distributed import Client, performance_report
 
 from shortlist_pipeline._messages import log
 from shortlist_pipeline._report import write_report
+from shortlist_pipeline._report.page import files_of
 from shortlist_pipeline._runs import Run, RunFolder, read_run
 from shortlist_pipeline._runs.reading import discard_stray_predictions
+from shortlist_pipeline._store import DamagedData
 from shortlist_pipeline._sweep.driver import Driver
 from shortlist_pipeline._sweep.executors import DaskExecutor, InlineExecutor
 from shortlist_pipeline._sweep.progress import Heartbeat, Progress
@@ -67,6 +69,23 @@ def conclude(folder: RunFolder, *, report: bool = True) -> Run:
     if report:
         write_report(run, folder.location)
     return run
+
+
+def discard_report(folder: RunFolder) -> None:
+    page = folder.location / "report.html"
+    if page.exists():
+        for path in files_of(page.read_bytes()):
+            (folder.location / path).remove()
+        page.remove()
+
+
+def discard_damaged(damage: DamagedData, folder: RunFolder) -> bool:
+    """Remove what is damaged if the run made it, and so can make it again."""
+    made = [folder.stages / damage.stage] if damage.stage else [folder.imports / n for n in folder.imports.names()]
+    damaged = [location for location in made if str(location) in str(damage)]
+    for location in damaged:
+        location.remove()
+    return bool(damaged)
 
 
 def _forget_attempts(folder: RunFolder) -> None:

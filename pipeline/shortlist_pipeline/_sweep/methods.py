@@ -96,6 +96,10 @@ def users_class(method: Method) -> Any:
     return found
 
 
+def check_users_class(method: Method) -> None:
+    users_class(method)
+
+
 def _find(kind: str, name: str, ours: list[str], folders: Sequence[str]) -> Method:
     if name.lower() in ours:
         return Method(name.lower())

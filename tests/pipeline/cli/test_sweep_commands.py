@@ -3,6 +3,7 @@
 import json
 import runpy
 import shutil
+import socket
 import subprocess
 import sys
 
@@ -47,7 +48,7 @@ def test_help_imports_nothing_heavy():
     assert "click" in modules and not modules & {"dask", "distributed", "numba", "sklearn", "numpy", "pandas"}
 
 
-def test_status_and_report_import_no_learner(birds, tmp_path):
+def test_status_and_report_import_no_learner_and_a_new_plan_removes_the_report(birds, tmp_path):
     run(birds, tmp_path / "run")
     next((tmp_path / "run/parts").iterdir()).unlink()
     for command in ("status", "report"):
@@ -59,6 +60,9 @@ def test_status_and_report_import_no_learner(birds, tmp_path):
         "2 of 3 fits done, 0 failed, 0 running",
     ]
     assert shortlist("cancel", "run").stdout == "No sweep is running in run.\n"
+    assert list(tmp_path.glob("run/tables/*"))
+    run(birds | {"seed": 1}, tmp_path / "run")
+    assert not [*tmp_path.glob("run/report.html"), *tmp_path.glob("run/tables/*"), *tmp_path.glob("run/figures/*")]
 
 
 def test_a_printed_preset_is_the_same_spec(tmp_path):
@@ -144,3 +148,20 @@ def test_the_example_of_ones_own_learner(tmp_path, monkeypatch):
     runpy.run_path("make_data.py")
     results = run("sweep.yaml", "run").results
     assert len(results) == 60 and (results.groupby("learner")[["accuracy", "recovered"]].mean() > 0.85).all(axis=None)
+
+
+def test_an_s3_server_that_does_not_answer_is_a_clear_error(tmp_path):
+    pytest.importorskip("s3fs")
+    with socket.socket() as reserved:  # bound but not listening
+        reserved.bind(("127.0.0.1", 0))
+        variables = {
+            "HOME": str(tmp_path),
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{reserved.getsockname()[1]}",
+            "AWS_ACCESS_KEY_ID": "made-up",
+            "AWS_SECRET_ACCESS_KEY": "made-up",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_MAX_ATTEMPTS": "1",
+        }
+        command = [sys.executable, "-m", "shortlist_pipeline", "status", "s3://lab/night"]
+        result = subprocess.run(command, env=variables, capture_output=True, text=True)
+    assert result.returncode == 2 and result.stderr.startswith("Error: S3 cannot be used (Could not connect")

@@ -73,7 +73,7 @@ def test_a_scheduler_without_workers_is_a_clear_error_and_stays_up(tmp_path):
 
 
 def test_an_adaptive_cluster_class_grows_from_nothing_and_is_shut_down_after_an_error(config):
-    arguments = "{n_workers: 0, processes: false, dashboard_address: '127.0.0.1:0', host: 127.0.0.1}"
+    arguments = "{n_workers: 0, processes: false, dashboard_address: '127.0.0.1:0', host: 127.0.0.1, protocol: tcp}"
     read = config(f"class: distributed.LocalCluster\narguments: {arguments}\nadapt: {{maximum: 1}}")
     with pytest.raises(ZeroDivisionError), connect(read) as client:
         cluster = client.cluster

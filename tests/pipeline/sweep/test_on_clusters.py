@@ -255,7 +255,7 @@ def test_cluster_check_finds_another_version_and_an_unshared_folder(cluster, cli
     )
     assert passed.exit_code == 0 and "2 workers" in passed.stdout and "can write" in passed.stdout
     assert not list(tmp_path.iterdir())
-    with pytest.raises(InputError, match=r"cannot write to memory://.*Use a disk that all machines mount"):
+    with pytest.raises(InputError, match=r"cannot read memory://.*Use a disk that all machines mount"):
         run(bird_spec(tmp_path), f"memory://{uuid.uuid4().hex}", client)
 
     def set_version(version):

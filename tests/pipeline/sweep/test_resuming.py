@@ -132,29 +132,27 @@ def test_a_run_may_be_at_any_url(tmp_path):
 
 
 FULL_DISK = """
-import os, shutil, subprocess, sys
+import os, subprocess, sys
 from support.sweeps import shortlist
 
 disk, data = sys.argv[1:]
-def evaluate(*learners):
-    options = [word for learner in learners for word in ("--learner", learner)]
-    result = shortlist("evaluate", data, "--candidates", "maybe", "--truth", "bird", "--out", f"{disk}/run", *options)
-    print(result.exit_code, result.stderr.partition("Error:")[2].replace("\\n", " "), sep="|")
-    print(shortlist("status", f"{disk}/run").stdout.splitlines()[1])
+filling = ("--learner", "support.sweep_learners:Filling", "--set", f"ballast={disk}/ballast")
 
 def mount(*options):
     subprocess.run(["mount", *options, disk], check=True)
 
+def sweep():
+    result = shortlist("evaluate", data, "--truth", "bird", "--drop", "maybe", *filling, "--out", f"{disk}/run")
+    print(result.exit_code, *result.stderr.partition("Error:")[2].split())
+    print(shortlist("status", f"{disk}/run").stdout.splitlines()[1])
+
 mount("-t", "tmpfs", "-o", "size=16m", "tmpfs")
-evaluate("plknn")
-with open(f"{disk}/ballast", "wb") as file:
-    file.write(bytes(shutil.disk_usage(disk).free - 2**16))
-evaluate("plknn", "support.sweep_learners:Prior")
+sweep()
 os.remove(f"{disk}/ballast")
 mount("-o", "remount,ro")
-evaluate("plknn", "support.sweep_learners:Prior")
+sweep()
 mount("-o", "remount,rw")
-evaluate("plknn", "support.sweep_learners:Prior")
+sweep()
 """
 
 
@@ -168,8 +166,7 @@ def test_a_full_or_read_only_disk_is_a_clear_error_that_loses_nothing(tmp_path):
     bird_spec(tmp_path)
     command = [*private, sys.executable, "-c", FULL_DISK, tmp_path / "disk", tmp_path / "birds.csv"]
     lines = subprocess.check_output(command, cwd=TESTS, text=True, timeout=PATIENCE).splitlines()
-    assert [line[0] for line in lines[::2]] == ["0", "2", "2", "0"]
-    assert "No space left on device. Free some space" in lines[2] and str(tmp_path / "disk") in lines[2]
-    assert "Read-only file system" in lines[4]
-    done = [int(line.split()[0]) for line in lines[1::2]]
-    assert done[0] == 10 < done[1] == done[2] < done[3] == 20
+    assert [line[0] for line in lines[::2]] == ["2", "2", "0"]
+    assert "No space left on device. Free some space" in lines[0] and str(tmp_path / "disk") in lines[0]
+    assert "Read-only file system" in lines[2]
+    assert [line.partition(",")[0] for line in lines[1::2]] == ["4 of 10 fits done"] * 2 + ["10 of 10 fits done"]

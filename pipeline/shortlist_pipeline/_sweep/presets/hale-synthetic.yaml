@@ -14,6 +14,7 @@ datasets:
     find: [birds.arff, [birds-train.arff, birds-test.arff]]
     origin: *mulan
     drop_unlabeled: true
+    numeric: location  # one number, as in the papers' 260 features, rather than twelve 0/1 columns
   - name: medical
     find: [medical.arff, [medical-train.arff, medical-test.arff]]
     origin: *mulan
