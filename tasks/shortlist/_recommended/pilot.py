@@ -117,7 +117,7 @@ def _errors_at(scaled: np.ndarray, T: np.ndarray, relevance: np.ndarray, width: 
 def reweigh(scaled: np.ndarray, T: np.ndarray, relevance: np.ndarray, width: float, ridge: float) -> np.ndarray:
     """Weights in proportion to the root mean square slope, along each feature, of a Gaussian ridge fit to `T`.
 
-    This is the diagonal of the average gradient outer product (Radhakrishnan et al., Science, 2024).
+    This is the diagonal of the average gradient outer product, known from recursive feature machines.
     """
     rows = fit_kernel(scaled, width / 2, relevance).landmarks
     K = gaussian(rows, rows)

@@ -1,0 +1,32 @@
+# The folds and noise of the preset cimap-uci, so that the two runs can be joined.
+name: balancer-uci
+description: The recommended sampler before the CIMAP paper's learners, on UCI data.
+seed: 0
+folds: 10
+task: partial-label
+scale: minmax
+datasets:
+  - name: glass
+    find: glass.data
+    origin: &uci "the UCI Machine Learning Repository, https://archive.ics.uci.edu"
+    truth: -1
+    drop: [0]  # the id, which gives the class away
+    max_imbalance: 50
+  - name: ecoli
+    find: ecoli.data
+    origin: *uci
+    truth: -1
+    drop: [0]  # the sequence's name
+    max_imbalance: 50
+  - name: abalone
+    find: abalone.data
+    origin: *uci
+    truth: -1
+    drop: [0]  # sex, which the paper leaves out
+    max_imbalance: 50
+    noise: [{p: 0.2, r: 1}, {p: 0.6, r: 3}]  # the costly set gets two
+noise:  # six of the preset's 28 configurations
+  - {p: [0.2, 0.6], r: [1, 3]}
+  - {p: 1.0, r: 1, epsilon: [0.2, 0.6]}
+samplers: [none, auto]
+learners: [plknn, plsvm, clpl, ipal]

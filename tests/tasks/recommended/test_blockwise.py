@@ -1,0 +1,65 @@
+"""The recommended methods give their in-memory results on stored rows, on real worker processes."""
+
+import numpy as np
+import pytest
+from distributed import Client
+from scipy import sparse
+from sklearn.base import clone
+
+from shortlist import CandidateBalancer, PartialLabelClassifier, PartialMultiLabelClassifier
+from shortlist._blocks import engine, is_lazy, to_dense
+from shortlist._recommended import denoising, disambiguation
+from shortlist_pipeline._graphs import DaskEngine
+from shortlist_pipeline._store import Location, write_store
+from support.generated import multi_label_data, partial_label_data
+
+
+@pytest.fixture(scope="module")
+def client():
+    with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as client:
+        yield client
+
+
+@pytest.fixture(autouse=True)
+def several_blocks_and_few_rounds(monkeypatch):
+    monkeypatch.setattr(disambiguation, "ROUNDS", 2)
+    monkeypatch.setattr(denoising, "ROUNDS", 2)
+    monkeypatch.setattr(engine, "BLOCK_BYTES", 2**15)
+
+
+def stored(folder, X, Y):
+    description = {"label_names": list("abcdefgh")[: Y.shape[1]], "feature_names": None, "schema": None, "notes": []}
+    return write_store(Location(folder / "data.zarr"), [{"X": X, "candidates": Y}], description, chunk_rows=50)
+
+
+def assert_same(lazy, expected):
+    assert is_lazy(lazy)
+    np.testing.assert_allclose(to_dense(lazy[:]), to_dense(expected), atol=1e-4)  # BLAS may differ in its threads
+
+
+@pytest.mark.parametrize(
+    ("learner", "data", "container"),
+    [
+        (PartialLabelClassifier(), partial_label_data, np.array),
+        (PartialMultiLabelClassifier(), multi_label_data, sparse.csr_array),
+    ],
+)
+def test_classifiers(client, tmp_path, learner, data, container):
+    X, Y, _ = data()
+    X = container(X * (X > -0.5))
+    expected, store = clone(learner).fit(X, Y), stored(tmp_path, X, Y)
+    probabilities, predicted = expected.predict_proba(X), expected.predict(X)
+    with DaskEngine(client, Location(tmp_path / "cache")):
+        found = clone(learner).fit(store.X, store.candidates)
+        assert found.chosen_ == pytest.approx(expected.chosen_, abs=1e-4)
+        assert_same(found.label_distributions_, expected.label_distributions_)
+        assert_same(found.predict_proba(store.X), probabilities)
+        assert_same(found.predict(store.X), predicted)
+
+
+def test_balancer(client, tmp_path):
+    X, Y, _ = partial_label_data(q=3)
+    expected, store = CandidateBalancer().fit_resample(X, Y), stored(tmp_path, X, Y)
+    with DaskEngine(client, Location(tmp_path / "cache")):
+        for found, rows in zip(CandidateBalancer().fit_resample(store.X, store.candidates), expected, strict=True):
+            assert_same(found, rows)
