@@ -26,4 +26,8 @@ def command(data: str, as_json: bool, reading: dict[str, Any]) -> None:
     if as_json:
         click.echo(json.dumps(facts, indent=1))
     else:
-        Console().print(overview(facts))
+        console = Console()
+        with console.capture() as shown:
+            console.print(overview(facts))
+        text = shown.get().encode(console.encoding, "backslashreplace").decode(console.encoding)
+        click.echo("\n".join(line.rstrip() for line in text.splitlines()))

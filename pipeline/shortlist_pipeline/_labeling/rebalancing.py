@@ -87,7 +87,8 @@ def _new_rows(data: Data, sampler: Any, scale: str) -> _Part:
     X, Y, origin = take_rows(X, new), take_rows(Y, new), take_rows(sampler.origin_, new)
     if scale != "none" and len(new):
         X = map_rows(_in_own_units, X, reorder("own-units", given.X, origin), args=(preparation,))
-    return _Part(replace(data, **dict.fromkeys(ROW_FIELDS) | {"X": X, "candidates": Y}), True, used[whole(origin)])
+    rows = Data(data.source, data.label_names, data.feature_names, data.schema, data.notes, X, Y)
+    return _Part(rows, True, used[whole(origin)])
 
 
 def _in_own_units(new: Block, sources: Block, preparation: Preparation) -> Block:

@@ -1,5 +1,6 @@
 """Write a CSV or Parquet file a block at a time, whole or not at all, and know our own files again."""
 
+import re
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,6 +23,8 @@ REBALANCED_COLUMNS = ("shortlist_new", "shortlist_source")
 SUFFIXES = (".csv", ".parquet")
 
 _MARK = b"shortlist"
+# Semicolons and tabs too: a spreadsheet may split at them, and take what follows for a formula.
+_NEEDS_QUOTES = re.compile(r'[,";\t\r\n]|^ | $')
 
 
 def suffix_of(location: Location) -> str:
@@ -105,6 +108,4 @@ def _cells(column: pa.Array) -> pa.Array:
 
 
 def _quoted(text: str) -> str:
-    """Semicolons and tabs too: a spreadsheet may split at them, and take what follows for a formula."""
-    is_plain = text == text.strip() and not any(mark in text for mark in ',";\t\r\n')
-    return text if is_plain else '"{}"'.format(text.replace('"', '""'))
+    return '"{}"'.format(text.replace('"', '""')) if _NEEDS_QUOTES.search(text) else text

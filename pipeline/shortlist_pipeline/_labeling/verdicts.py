@@ -84,14 +84,14 @@ def _judge_candidates(span: slice, confidence: Rows, chosen: Rows | None, Y: Row
 
 def _judge_labels(span: slice, confidence: Rows, chosen: Rows | None, at_least_one: bool) -> tuple[Any, ...]:
     values = confidence[span].astype(np.float64)
-    P = with_values(sparse.csr_array(np.ones(values.shape)), values.ravel())
     if chosen is None:
-        return _judge(P, None)
+        return _judge(sparse.csr_array(values), None)  # a label with no chance at all is no runner-up
     is_chosen = to_dense(chosen[span]) > 0
     if at_least_one:
         empty = np.flatnonzero(~is_chosen.any(axis=1))
         is_chosen[empty, values[empty].argmax(axis=1)] = True
-    return _judge(P, is_chosen.ravel())
+    pattern = sparse.csr_array(is_chosen | (values > 0))
+    return _judge(on_candidates(values, pattern), on_candidates(is_chosen, pattern).data > 0)
 
 
 def _judge(P: sparse.csr_array, is_chosen: np.ndarray | None) -> tuple[Any, ...]:

@@ -19,6 +19,7 @@ from shortlist_pipeline._store import Location, ensure_store, import_data, is_st
 
 T = TypeVar("T")
 
+MOST_ROWS = 2**18  # however narrow: the recommended methods hold some kilobytes for each
 _SURELY_LARGE = 8  # times the limit for data in memory: a file of that size is not worth a try
 
 
@@ -60,7 +61,9 @@ class Workspace(ExitStack):
         memory = psutil.virtual_memory().total
 
         def is_large(data: Any) -> bool:
-            return placement.is_large(data) or placement.is_large(data, memory, growth(data) if growth else 1)
+            if data.n_rows > MOST_ROWS or placement.is_large(data):
+                return True
+            return placement.is_large(data, memory, growth(data) if growth else 1)
 
         if is_named:
             self._connect()  # before any work, since it may be out of reach
@@ -140,11 +143,9 @@ def _read_if_small(source: str, reading: dict[str, Any]) -> Data | None:
     path = Path(location.url)
     if path.is_file() and path.stat().st_size > _SURELY_LARGE * placement.LARGE_BYTES:
         return None
-    pieces, size = [], 0
+    pieces: list[Data] = []
     for piece in _readers.stream(path if "://" in source else source, **reading):
-        for part in from_piece(piece, source):
-            pieces.append(part)
-            size += part.nbytes
-        if size > placement.LARGE_BYTES:
+        pieces += from_piece(piece, source)
+        if sum(part.nbytes for part in pieces) > placement.LARGE_BYTES:
             return None
     return joined(pieces)

@@ -34,7 +34,9 @@ def test_each_row_gets_a_candidate_a_runner_up_and_a_mark(birds, folder):
         else:
             assert row.label and row.check and row.reason == "blank"
     right, close = cleaned["label"] == birds.attrs["truth"], cleaned["reason"] == "close call"
-    assert right.mean() > 0.9 and 0 < close.sum() <= 12 and right[close].mean() < right[~close].mean()
+    assert right.mean() > 0.9 and 0 < close.sum() <= 12
+    margin = cleaned["confidence"] - cleaned["runner_up_confidence"].fillna(0)
+    assert margin[close].max() <= margin[~cleaned["check"]].min()
     for said in ("2 blank rows", "Task: partial-label", "'habitat'", "Missing values (1)"):
         assert said in result.stderr
     assert sorted(path.name for path in folder.iterdir()) == ["birds.csv", "cleaned.csv"]

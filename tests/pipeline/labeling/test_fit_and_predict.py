@@ -39,7 +39,8 @@ def test_a_model_keeps_its_preprocessing(new):
     labels, model = table("labels.csv"), load_model("model")
     assert labels["label"].tolist() == expected and labels["id"].tolist() == new["clip"].tolist()
     np.testing.assert_allclose(labels["confidence"], by_hand.predict_proba(X).max(axis=1), atol=1e-6)
-    np.testing.assert_allclose(labels["runner_up_confidence"], np.sort(by_hand.predict_proba(X))[:, -2], atol=1e-6)
+    second = np.sort(by_hand.predict_proba(X))[:, -2]
+    np.testing.assert_allclose(labels["runner_up_confidence"], np.where(second > 0, second, np.nan), atol=1e-6)
     for given in (new, new[new.columns[::-1]], "new.csv", X):
         assert model.predict(given).tolist() == expected
     assert model.classes_.tolist() == data.label_names and model.feature_names == data.feature_names

@@ -4,10 +4,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from scipy import sparse
 
 import shortlist
 from shortlist._blocks import engine
+from shortlist_pipeline._cli import main
 from shortlist_pipeline._store import Location, open_store, write_store
 from support.birds import bird_table
 from support.commands import BIRDS, ok, refused
@@ -90,6 +92,11 @@ def test_import_joins_files_and_keeps_what_read_gives(birds):
     store, data = open_store("b.zarr"), shortlist.read("birds.csv", candidates="species", id="clip")
     np.testing.assert_array_equal(store.X[:], data.X)
     assert store.chunk_rows == 16 and store.ids[:].tolist() == data.ids.tolist()
+
+
+def test_a_name_that_the_terminal_cannot_show_is_escaped():
+    Path("t.csv").write_text("pitch,candidates\n1,鷦鷯\n2,owl\n", encoding="utf-8")
+    assert r"\u9de6" in CliRunner(charset="latin-1").invoke(main, ["info", "t.csv"], catch_exceptions=False).stdout
 
 
 def test_sparse_rows_and_very_many_labels():

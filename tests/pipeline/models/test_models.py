@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from shortlist.neighbors._partition import partition
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
@@ -20,6 +19,7 @@ import shortlist
 from shortlist import HALE, PLKNN, InputError
 from shortlist._blocks import engine, is_lazy, to_dense
 from shortlist._registry import LEARNERS
+from shortlist.neighbors._partition import partition
 from shortlist_pipeline import load_model, save_model
 from shortlist_pipeline._models import folder, state
 from shortlist_pipeline._store import Location, write_store
@@ -47,6 +47,11 @@ def assert_same(loaded, model):
         assert_same(vars(loaded), vars(model))
     else:
         assert loaded == model or (loaded != loaded and model != model)
+
+
+def stored(path, X):
+    description = {"label_names": list("abc"), "feature_names": None, "schema": None, "notes": []}
+    return write_store(Location(path), [{"X": X, "candidates": Y}], description)
 
 
 def again(model, path):
@@ -126,8 +131,7 @@ def test_a_url_and_a_generator_as_seed():
 @pytest.mark.parametrize("container", [np.array, sparse.csr_array])
 def test_large_state_is_copied_and_read_in_blocks(tmp_path, monkeypatch, container):
     monkeypatch.setattr(engine, "BLOCK_BYTES", 1024)
-    description = {"label_names": list("abc"), "feature_names": None, "schema": None, "notes": []}
-    store = write_store(Location(tmp_path / "data"), [{"X": container(X), "candidates": Y}], description)
+    store = stored(tmp_path / "data", container(X))
     expected = PLKNN().fit(container(X), Y).decision_function(X_new)
     save_model(PLKNN().fit(store.X, store.candidates), tmp_path / "model")
     store.location.remove()
@@ -137,6 +141,17 @@ def test_large_state_is_copied_and_read_in_blocks(tmp_path, monkeypatch, contain
     assert len(loaded._index.X.layout["sha256"]) > 2
     np.testing.assert_array_equal(loaded.decision_function(X_new), expected)
     np.testing.assert_array_equal(to_dense(loaded._index.X[np.array([3, 17, 59])]), X[[3, 17, 59]])
+
+
+@pytest.mark.parametrize("name", [name for name in LEARNERS if getattr(shortlist, name)._blockwise])
+def test_a_fit_to_stored_rows_outlives_the_store(tmp_path, name):
+    store = stored(tmp_path / "data", X)
+    model = getattr(shortlist, name)().fit(store.X, store.candidates)
+    scores, confidence = model.decision_function(X_new), model.label_distributions_[:]
+    save_model(model, tmp_path / "model")
+    store.location.remove()
+    loaded = load_model(tmp_path / "model")
+    assert_same([loaded.decision_function(X_new), loaded.label_distributions_], [scores, confidence])
 
 
 def test_only_our_own_fitted_learners_are_stored(tmp_path):
@@ -170,8 +185,7 @@ def test_only_a_model_is_replaced_and_only_by_force(saved):
 
 def test_a_failed_replacement_leaves_the_old_model(saved):
     before = load_model(saved)
-    description = {"label_names": list("abc"), "feature_names": None, "schema": None, "notes": []}
-    store = write_store(Location(saved.parent / "data"), [{"X": X, "candidates": Y}], description)
+    store = stored(saved.parent / "data", X)
     model = clone(before).fit(store.X, store.candidates)
     store.location.remove()
     for place in (saved, saved.parent / "new"):
