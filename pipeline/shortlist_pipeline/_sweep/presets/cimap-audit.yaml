@@ -33,8 +33,11 @@ datasets:
     max_imbalance: 50
 samplers:
   - none
+  - ros
+  - smote
+  - pos
   # before_split puts copies of test rows into training. It is here to measure that fault, never to judge a method.
-  - {name: ros, before_split: [false, true]}
-  - {name: smote, before_split: [false, true]}
-  - {name: pos, before_split: [false, true]}
-learners: [plknn, plsvm, clpl, ipal]
+  - {name: ros, before_split: true}
+  - {name: smote, before_split: true}
+  - {name: pos, before_split: true}
+learners: [plknn, plsvm, ipal]  # clpl would double the time
