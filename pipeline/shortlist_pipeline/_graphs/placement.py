@@ -7,6 +7,8 @@ from shortlist._learners.base import DataShape
 from shortlist_pipeline._store import Store
 
 LARGE_BYTES = 2**27  # from here one fit is long enough to be worth spreading over workers
+LARGE_ROWS = 2**17  # however narrow they are
+_ROW_ALLOWANCE = 8e3  # what the recommended methods hold for each row
 _USABLE_SHARE = 0.8  # Dask pauses a worker beyond this
 _RESERVED_BYTES = 350e6  # Python, Dask, numba and scikit-learn
 
@@ -32,7 +34,10 @@ def memory_need(estimator: Any, shape: DataShape) -> float:
 def is_large(store: Store, worker_memory: float | None = None, growth: float = 1.0) -> bool:
     """Whether block-wise estimators should run block-wise on this data set. `growth` allows for over-sampling."""
     size = store.nbytes + store.n_rows * len(store.label_names)  # a fold's scores are dense
-    return size > LARGE_BYTES or (worker_memory is not None and 5 * growth * size > allowance(worker_memory))
+    if size > LARGE_BYTES or store.n_rows > LARGE_ROWS:
+        return True
+    need = growth * (5 * size + _ROW_ALLOWANCE * store.n_rows)
+    return worker_memory is not None and need > allowance(worker_memory)
 
 
 def require_fit(name: str, estimator: Any, shape: DataShape, worker_memory: float) -> None:

@@ -14,7 +14,7 @@ from shortlist._blocks import Block, LazyRows, concatenate
 from shortlist._blocks.rows import runs, sparse_row_bytes
 from shortlist_pipeline._store import Location
 from shortlist_pipeline._store.arrays import StoredArray, StoredCSR, index_type, read_attributes, write_group
-from shortlist_pipeline._store.dataset import seal
+from shortlist_pipeline._store.manifests import seal
 
 Layout = dict[str, Any]
 

@@ -19,7 +19,6 @@ from shortlist_pipeline._store import Location, ensure_store, import_data, is_st
 
 T = TypeVar("T")
 
-MOST_ROWS = 2**18  # however narrow: the recommended methods hold some kilobytes for each
 _SURELY_LARGE = 8  # times the limit for data in memory: a file of that size is not worth a try
 
 
@@ -61,9 +60,7 @@ class Workspace(ExitStack):
         memory = psutil.virtual_memory().total
 
         def is_large(data: Any) -> bool:
-            if data.n_rows > MOST_ROWS or placement.is_large(data):
-                return True
-            return placement.is_large(data, memory, growth(data) if growth else 1)
+            return placement.is_large(data) or placement.is_large(data, memory, growth(data) if growth else 1)
 
         if is_named:
             self._connect()  # before any work, since it may be out of reach

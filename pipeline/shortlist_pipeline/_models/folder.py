@@ -13,7 +13,8 @@ from shortlist_pipeline._models.arrays import REMEDY, SavedRows, write_array
 from shortlist_pipeline._models.state import Encoder, Unstorable, decode_all
 from shortlist_pipeline._models.table_model import TableModel
 from shortlist_pipeline._store import DamagedData, Location
-from shortlist_pipeline._store.dataset import UNFINISHED, seal
+from shortlist_pipeline._store.dataset import UNFINISHED
+from shortlist_pipeline._store.manifests import refuse_newer, seal
 
 FORMAT = "shortlist-model"
 FORMAT_VERSION = 1
@@ -119,12 +120,7 @@ def read_manifest(location: Location) -> dict[str, Any]:
         raise DamagedData(f"{file}: this manifest is truncated or altered. {REMEDY}") from None
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
         raise _no_model(location)
-    version = manifest.get("format_version")
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise InputError(
-            f"{location}: this model has format version {version}, and this shortlist reads up to version "
-            f"{FORMAT_VERSION}. Upgrade shortlist."
-        )
+    refuse_newer(manifest, FORMAT_VERSION, location, "model")
     if manifest.get("checksum") != seal(manifest):
         raise DamagedData(f"{file}: this manifest was altered. {REMEDY}")
     return manifest

@@ -11,6 +11,7 @@ import pyarrow as pa
 from shortlist._errors import InputError
 from shortlist_pipeline._runs.tables import PLAN, parquet_bytes, table_names, write_table
 from shortlist_pipeline._store import Location
+from shortlist_pipeline._store.manifests import refuse_newer
 
 FORMAT = "shortlist-run"
 FORMAT_VERSION = 1
@@ -68,7 +69,7 @@ class RunFolder:
 
     @property
     def attempts(self) -> Location:
-        """A marker for each task in progress. One that is there already tells of a worker that died."""
+        """A marker for each task, empty until it ends. An empty one that is there already tells of a dead worker."""
         return self.location / "attempts"
 
     @property
@@ -126,11 +127,7 @@ class RunFolder:
         manifest = read_json(self.location / _MANIFEST)
         if manifest is None or manifest.get("format") != FORMAT or not isinstance(manifest.get("format_version"), int):
             return None
-        if manifest["format_version"] > FORMAT_VERSION:
-            raise InputError(
-                f"{self} is a run of format version {manifest['format_version']}, but this shortlist knows only "
-                f"version {FORMAT_VERSION}. Upgrade shortlist."
-            )
+        refuse_newer(manifest, FORMAT_VERSION, self, "run")
         return manifest
 
     def _was_run(self) -> bool:

@@ -1,7 +1,5 @@
 """Open a stored data set. docs/formats.md describes the layout."""
 
-import hashlib
-import json
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +11,7 @@ from shortlist._blocks.rows import sparse_row_bytes
 from shortlist._errors import InputError
 from shortlist_pipeline._store.arrays import METADATA, DamagedData, StoredArray, StoredCSR, index_type, read_attributes
 from shortlist_pipeline._store.location import Location
+from shortlist_pipeline._store.manifests import refuse_newer, seal
 
 FORMAT = "shortlist-dataset"
 FORMAT_VERSION = 1
@@ -58,23 +57,12 @@ def is_store(location: Location) -> bool:
     return (location / METADATA).exists() or (location / UNFINISHED).exists() or location.name.endswith(".zarr")
 
 
-def seal(attributes: dict[str, Any]) -> str:
-    """The checksum of a manifest."""
-    content = {key: value for key, value in attributes.items() if key != "checksum"}
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
-
-
 def open_store(url: Any) -> Store:
     location = Location(url)
     attributes = read_attributes(location)
     if attributes is None or attributes.get("format") != FORMAT:
         raise _not_a_store(location, attributes)
-    version = attributes.get("format_version")
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise InputError(
-            f"{location}: this data set has format version {version}, and this shortlist reads up to version "
-            f"{FORMAT_VERSION}. Upgrade shortlist."
-        )
+    refuse_newer(attributes, FORMAT_VERSION, location, "data set")
     if attributes.get("checksum") != seal(attributes):
         raise DamagedData(f"{location / METADATA}: this manifest was altered. Restore it, or import the data again.")
     arrays = {name: _open_array(location / name, layout) for name, layout in attributes["arrays"].items()}

@@ -21,9 +21,9 @@ from shortlist_pipeline._store.dataset import (
     UNFINISHED,
     Store,
     open_store,
-    seal,
 )
 from shortlist_pipeline._store.location import Location
+from shortlist_pipeline._store.manifests import seal
 
 MOST_DENSE_LABELS = 256
 _REPLACEMENT = ".shortlist-replacement"

@@ -2,6 +2,7 @@
 
 import logging
 from abc import ABC, abstractmethod
+from math import ceil
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -86,7 +87,7 @@ class Sampler(BaseEstimator, ABC):
 def _announce(name: str, X: Rows, n_new: int) -> None:
     n = X.shape[0]
     size = (n + n_new) * row_bytes(X)
-    message = f"{name} grows {n:,} rows to {n + n_new:,} ({size / 1e6:,.1f} MB of features)."
+    message = f"{name} grows {n:,} rows to {n + n_new:,} ({ceil(size / 1e6):,} MB of features at most)."
     if not is_lazy(X) and size > max(MOST_BYTES_IN_MEMORY, 2 * n * row_bytes(X)):
         raise InputError(f"{message} That is too much to make in memory; `shortlist rebalance` writes it in blocks.")
     logging.getLogger("shortlist").info(message)

@@ -90,5 +90,5 @@ def test_a_newer_format_is_refused_by_name(tmp_path):
     manifest = json.loads((copy / "run.json").read_text())
     (copy / "run.json").write_text(json.dumps(manifest | {"format_version": 2}))
     for use in (lambda: read_run(copy), lambda: run(manifest["spec"], copy, data=FIXTURES)):
-        with pytest.raises(InputError, match="format version 2, but this shortlist knows only version 1"):
+        with pytest.raises(InputError, match="format version 2, and this shortlist reads up to version 1"):
             use()
