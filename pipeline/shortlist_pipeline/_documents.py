@@ -110,8 +110,8 @@ class Document:
         node, line = self.content, None
         for step in place:
             try:
-                if hasattr(node, "lc"):
-                    line = (node.lc.key(step) if isinstance(node, Mapping) else node.lc.item(step))[0] + 1
+                if lines := getattr(node, "lc", None):
+                    line = (lines.key(step) if isinstance(node, Mapping) else lines.item(step))[0] + 1
                 node = node[step]
             except (KeyError, IndexError, TypeError):
                 break

@@ -38,7 +38,7 @@ def spec_file(folder, spec):
 
 def run(spec, out, client=None, **options):
     """The run of a sweep without its report, in this process unless there is a client."""
-    running = Running(client or ClusterConfig(), inline_if_small=True, report=False)
+    running = Running(ClusterConfig(), client, inline_if_small=True, report=False)
     return sweep(load_request(spec, **options), Location(out), running)
 
 

@@ -1,5 +1,6 @@
 """Start or join a cluster. One that was started here is always shut down; one that was joined never is."""
 
+import asyncio
 import logging
 import ssl
 import time
@@ -19,6 +20,7 @@ from shortlist_pipeline._cluster.config import ClusterConfig
 from shortlist_pipeline._messages import log
 
 _CONNECT_SECONDS = 5
+_END_SECONDS = 1
 _LEAST_WORKER_BYTES = 2**30
 _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
 _LOCAL_SETTINGS = {
@@ -38,8 +40,10 @@ def connect(config: ClusterConfig) -> Iterator[Client]:
             stack.enter_context(dask.config.set({} if config.class_ else _LOCAL_SETTINGS))
             cluster = _start_class(config) if config.class_ else _start_local(config)
             stack.callback(_shut_down, cluster)
+            if not config.class_:
+                stack.callback(_end_workers, cluster)
             if config.adapt:
-                cluster.adapt(minimum=config.adapt.minimum, maximum=config.adapt.maximum)
+                stack.callback(cluster.adapt(minimum=config.adapt.minimum, maximum=config.adapt.maximum).stop)
             elif config.class_ and (config.workers or not getattr(cluster, "worker_spec", True)):
                 cluster.scale(config.workers or 1)
             client = Client(cluster, set_as_default=False)
@@ -47,7 +51,7 @@ def connect(config: ClusterConfig) -> Iterator[Client]:
         if config.dashboard and "dashboard" in client.scheduler_info().get("services", {}):
             log.info("Dashboard: %s", client.dashboard_link)
         # An adaptive cluster starts and keeps a worker only while there is a task or a result to hold.
-        demand = None if config.scheduler else client.submit(int, key="await-workers")
+        demand = client.submit(int, key="await-workers") if config.adapt else None
         wait_for_worker(client, config.patience)
         yield client
         del demand
@@ -133,6 +137,22 @@ def _start_class(config: ClusterConfig) -> Any:
     return cluster
 
 
+def _end_workers(cluster: LocalCluster) -> None:
+    """They hold nothing of worth, and Dask would give a busy one five seconds."""
+
+    async def end() -> None:
+        nannies = list(cluster.workers.values())
+        await asyncio.gather(*(nanny.close(timeout=_END_SECONDS) for nanny in nannies), return_exceptions=True)
+
+    cluster.sync(end)
+
+
 def _shut_down(resource: Any) -> None:
-    with suppress(OSError, TimeoutError):  # its other end is gone already
-        resource.close()
+    """Quietly: its other end may be gone already, and a client logs a traceback if it was trying to reconnect."""
+    logger = logging.getLogger("distributed.client")
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        with suppress(OSError, TimeoutError):
+            resource.close()
+    finally:
+        logger.disabled = was_disabled

@@ -31,7 +31,8 @@ from shortlist_pipeline._sweep.work import Protocol, Unit, without
 class Running:
     """How a sweep is run. None of it affects the results."""
 
-    cluster: ClusterConfig | Client
+    cluster: ClusterConfig
+    client: Client | None = None  # the caller's own, in place of `cluster`
     inline_if_small: bool = False
     detach: bool = False
     profile: bool = False
@@ -75,7 +76,8 @@ def run_sweep(
     >>> results["status"].tolist()
     ['ok', 'ok', 'ok']
     """
-    run = sweep(load_request(spec, data), Location(out), Running(choose_cluster() if client is None else client))
+    running = Running(choose_cluster()) if client is None else Running(ClusterConfig(), client)
+    run = sweep(load_request(spec, data), Location(out), running)
     assert run is not None
     return run.results.reset_index(drop=True)
 
@@ -84,7 +86,7 @@ def sweep(request: Request, out: Location, running: Running) -> Run | None:
     """The finished run, or `None` if it was handed to the scheduler."""
     folder, found = RunFolder(out), _checked_files(request, RunFolder(out))
     with ExitStack() as stack:
-        client = running.cluster if isinstance(running.cluster, Client) else None
+        client = running.client
         if client is None and running.cluster.scheduler:  # at once, since it may be out of reach
             client = stack.enter_context(connect(running.cluster))
         elif running.detach:

@@ -53,7 +53,7 @@ def detach(job: Job, client: Client, heartbeat: Heartbeat) -> None:
         raise InputError(f"The driver cannot run on the scheduler's machine: {problem}. Or leave out --detach.")
 
 
-def _as_client(security: Security) -> Security | None:
+def _as_client(security: Any) -> Security | None:
     """The scheduler's own certificate serves if it was given none for clients."""
     if not security.tls_ca_file:
         return None

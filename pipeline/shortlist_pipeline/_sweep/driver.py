@@ -15,10 +15,11 @@ from shortlist_pipeline._sweep.tasks import Receipt, Task, record_failure
 from shortlist_pipeline._sweep.work import Protocol, Split, Unit
 
 _TASK_SECONDS = 1.0
-_MOST_TASKS = 5000  # that the scheduler has at once
+_MOST_TASKS = 5000  # that are unfinished on the scheduler at once
 _MOST_ATTEMPTS = 3
 _POLL_SECONDS = 0.25
 _ERRORS_LOGGED = 5
+_FADING = 0.9  # so that the slow first tasks soon stop weighing on the time left
 
 
 class Driver:
@@ -41,7 +42,7 @@ class Driver:
         self._ready = deque((self._task([units.pop(0)]), 1) for units in self._held.values())
         self._submitted = 0
         self._attempts: Counter[str] = Counter()
-        self._timings: dict[str, list[float]] = defaultdict(lambda: [0.0, 0.0])  # seconds, fits
+        self._timings: dict[str, tuple[float, float]] = {}  # the seconds and the fits of recent tasks
         self._quickest: dict[str, float] = {}
         self._errors: set[str] = set()
 
@@ -71,8 +72,8 @@ class Driver:
         self._progress.done += receipt.done
         self._progress.failed += len(receipt.errors)
         self._fits_left[name] -= task.n_fits
-        self._timings[name][0] += receipt.seconds
-        self._timings[name][1] += task.n_fits
+        seconds, fits = self._timings.get(name, (0.0, 0.0))
+        self._timings[name] = (_FADING * seconds + receipt.seconds, _FADING * fits + task.n_fits)
         if receipt.done:  # the quickest, because a process's first fits include loading and compiling
             self._quickest[name] = min(self._quickest.get(name, _TASK_SECONDS), receipt.seconds / task.n_fits)
         for error in receipt.errors:

@@ -20,12 +20,12 @@ class Examples:
     @classmethod
     def from_store(cls, store: Store, n_rows: int) -> "Examples":
         """A view of the store's first rows."""
-        parts = [
+        X, Y, truth, known = [
             part if part is None or n_rows == store.n_rows else take_rows(part, range(n_rows))
             for part in (store.X, store.candidates, store.truth, store.truth_known)
         ]
         groups = None if store.groups is None else np.unique(store.groups[:n_rows], return_inverse=True)[1]
-        return cls(*parts, rows=np.arange(n_rows), groups=groups)  # type: ignore[misc]
+        return cls(X, Y, truth, known, np.arange(n_rows), groups)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -35,9 +35,11 @@ class Examples:
 
     def take(self, index: np.ndarray) -> "Examples":
         placed = put(index) if is_lazy(self.Y) else index
-        parts = [None if part is None else take_rows(part, placed) for part in (self.X, self.Y, self.truth, self.known)]
+        X, Y, truth, known = [
+            None if part is None else take_rows(part, placed) for part in (self.X, self.Y, self.truth, self.known)
+        ]
         groups = None if self.groups is None else self.groups[index]
-        return Examples(*parts, rows=self.rows[index], groups=groups)  # type: ignore[misc]
+        return Examples(X, Y, truth, known, self.rows[index], groups)
 
     def with_candidates(self) -> "Examples":
         """Without the rows that have none, from which a partial-label method cannot learn."""

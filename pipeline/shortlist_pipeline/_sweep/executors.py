@@ -19,6 +19,7 @@ Ended = tuple[Task, Receipt | BaseException]
 
 _COUNT_SECONDS = 2.0
 _CLOSE_SECONDS = 2.0
+_RESULT_SECONDS = 30.0  # its worker may have died since, and then it is made again
 
 
 class Executor(Protocol):
@@ -59,7 +60,7 @@ class DaskExecutor:
         self.workers = len(client.nthreads())
         self._client, self._blockwise, self._address = client, blockwise, client.scheduler.address
         self._counted = time.monotonic()
-        self._futures: dict[Task, Future] = {}
+        self._futures: list[Future] = []  # finished ones too, or the dashboard's progress bars would forget them
         self._ended: queue.SimpleQueue[tuple[Task, Any]] = queue.SimpleQueue()
         self._large: queue.PriorityQueue[tuple[int, int, Task]] = queue.PriorityQueue()
         self._numbers = itertools.count()
@@ -73,7 +74,7 @@ class DaskExecutor:
             return
         self._require_scheduler()
         future = self._client.submit(call_sealed, seal(run_task, task), key=task.key, priority=priority)
-        self._futures[task] = future
+        self._futures.append(future)
         future.add_done_callback(lambda future: self._ended.put((task, future)))
 
     def wait(self, seconds: float) -> list[Ended]:
@@ -82,7 +83,7 @@ class DaskExecutor:
             ended.append(self._ended.get(timeout=seconds))
             while True:
                 ended.append(self._ended.get_nowait())
-        results = [(task, self._result(task) if isinstance(end, Future) else end) for task, end in ended]
+        results = [(task, self._result(end) if isinstance(end, Future) else end) for task, end in ended]
         self._require_scheduler()
         if time.monotonic() - self._counted > _COUNT_SECONDS or any(isinstance(r, BaseException) for _, r in results):
             self._count_workers()
@@ -93,13 +94,13 @@ class DaskExecutor:
         self._thread.join(_CLOSE_SECONDS)
         if self._client.status == "running":
             with suppress(Exception):  # tidying up must not hide why the run ended
-                self._client.cancel(list(self._futures.values()))
+                self._client.cancel(self._futures)
                 self._client.run(clear_workspace, callback_timeout=_CLOSE_SECONDS, on_error="ignore")
         self._futures.clear()
 
-    def _result(self, task: Task) -> Receipt | BaseException:
+    def _result(self, future: Future) -> Receipt | BaseException:
         try:
-            return self._futures.pop(task).result(timeout=1)
+            return future.result(timeout=_RESULT_SECONDS)
         except Exception as error:
             return error
 

@@ -37,8 +37,8 @@ class Folds:
         source = unit.split.source
         if unit.leaking:
             data = self._leaked(source, unit.noise, unit.sampler)
-            train, test = self._rows_of(unit.split, data)
-            return data.take(train), data.take(test)
+            train, test = map(data.take, self._rows_of(unit.split, data))
+            return train, test
         labels = replace(self._data(source), X=None, Y=self._candidates(source, unit.noise))
         train, test = (replace(labels.take(index), X=X) for index, X in self._scaled(unit.split))
         return train, test

@@ -1,6 +1,7 @@
 """Run fits in a child process, which can be ended when one takes too long and can die without taking the worker."""
 
 import atexit
+import faulthandler
 import os
 import pickle
 import queue
@@ -17,6 +18,7 @@ from typing import IO, Any
 import psutil
 
 _POLL_SECONDS = 0.1
+_GRACE_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Guard:
         deadline, ended = None, False
         try:
             with suppress(BrokenPipeError):  # its death is reported below
-                _send(child.stdin, (function, args))
+                _send(child.stdin, (function, args, timeout))
             while True:
                 try:
                     message = self._messages.get(timeout=_POLL_SECONDS)
@@ -139,11 +141,15 @@ def serve() -> None:
         os._exit(0)
 
     threading.Thread(target=listen, daemon=True).start()
-    for function, args in iter(jobs.get, None):
+    for function, args, timeout in iter(jobs.get, None):
         try:
             for event in function(*args):
+                faulthandler.cancel_dump_traceback_later()
+                if timeout and isinstance(event, Step) and event.timed:  # in case the parent is gone and the GIL held
+                    faulthandler.dump_traceback_later(timeout + _GRACE_SECONDS, exit=True)
                 _send(replies, ("event", event))
         except Exception as error:
             _send(replies, ("error", error))
         else:
             _send(replies, ("end", None))
+        faulthandler.cancel_dump_traceback_later()

@@ -42,7 +42,7 @@ def covering(test: Examples, scores: Rows) -> int:
 
 def recovered(train: Examples, learner: Any, task: str) -> float:
     """F1 of the training cells that the learner chose against the true ones. With one label a row, the share right."""
-    chosen = getattr(learner, "transduction_", None)
+    chosen: Any = getattr(learner, "transduction_", None)
     if train.truth is None or not hasattr(chosen, "shape") or chosen.shape[0] < len(train):
         return np.nan
     candidates = None
@@ -58,7 +58,7 @@ def recovered(train: Examples, learner: Any, task: str) -> float:
 def _truth_block(span: slice, truth: Rows, known: Rows | None, task: str) -> tuple[np.ndarray, np.ndarray]:
     """The true labels of the rows that have them, and which rows those are."""
     block = to_dense(truth[span]) > 0
-    usable = block.any(axis=1) if task == SINGLE else np.ones(len(block), dtype=bool)
+    usable: Any = block.any(axis=1) if task == SINGLE else np.ones(len(block), dtype=bool)
     if known is not None:
         usable &= known[span]
     return block[usable], usable

@@ -16,6 +16,7 @@ from shortlist._blocks import use_engine
 from shortlist_pipeline._graphs import DaskEngine, SharingEngine
 from shortlist_pipeline._messages import log
 from shortlist_pipeline._runs import Outcome
+from shortlist_pipeline._runs.folder import read_json, write_json
 from shortlist_pipeline._runs.tables import outcome_table, write_table
 from shortlist_pipeline._sweep.folds import Folds
 from shortlist_pipeline._sweep.guard import GUARD, Step, StepLost
@@ -58,11 +59,14 @@ def run_task(task: Task) -> Receipt:
     with _one_task_at_a_time:
         marker = task.protocol.folder.attempts / task.key.rpartition("-")[2]
         is_first_attempt = marker.create(b"")
+        if not is_first_attempt and (earlier := read_json(marker)):
+            return Receipt(**earlier)  # Dask repeats a finished task when the worker that held its result is lost
         attempt: Callable[[list[Unit]], Any] = partial(_in_memory, task.protocol)
         if task.guarded or task.protocol.timeout or not is_first_attempt:
             attempt = partial(GUARD.events, attempt, timeout=task.protocol.timeout, memory=task.memory)
         receipt = _supervise(task, attempt, is_wanted=marker.exists)
-        marker.remove()
+        if marker.exists():
+            write_json(marker, vars(receipt))
         return receipt
 
 
@@ -85,7 +89,8 @@ def clear_workspace() -> None:
 
 
 def _supervise(task: Task, attempt: Callable[[list[Unit]], Events], is_wanted: Callable[[], bool]) -> Receipt:
-    receipt, held = Receipt(), []
+    receipt = Receipt()
+    held: list[Outcome] = []
     started = stored = time.perf_counter()
 
     def store() -> None:

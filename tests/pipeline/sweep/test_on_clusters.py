@@ -126,9 +126,13 @@ def test_long_lived_workers_use_an_edited_learner(client, tmp_path):
 
 def test_a_worker_killed_mid_sweep(client, held, background):
     running = background(run, held.spec, held.out, client)
-    os.kill(held.await_halt(), signal.SIGKILL)
+    worker = held.await_halt()
+    kept = read_run(held.out).results
+    os.kill(worker, signal.SIGKILL)
     held.open()
-    assert_same_results(running.result(PATIENCE).results, held.expected)
+    results = running.result(PATIENCE).results
+    assert_same_results(results, held.expected)
+    assert kept["fit_seconds"].isin(results["fit_seconds"]).any()
 
 
 def test_a_worker_killed_in_the_middle_of_hales_iteration(client, tmp_path, background):
