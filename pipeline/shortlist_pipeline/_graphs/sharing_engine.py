@@ -12,6 +12,7 @@ from shortlist_pipeline._graphs.stages import Stage
 from shortlist_pipeline._store import DamagedData, Location
 
 _MEMORY_BYTES = 2**27
+_MOST_RESULTS = 128
 _WORTH_STORING_SECONDS = 0.015  # reading a result back takes about this long
 
 _recent: OrderedDict[str, tuple[Any, float, float]] = OrderedDict()  # key -> result, seconds, bytes
@@ -66,5 +67,5 @@ def _remember(key: str, result: Any, seconds: float) -> None:
     with _lock:
         _recent[key] = (result, seconds, size)
         _recent.move_to_end(key)
-        while len(_recent) > 256 or sum(entry[2] for entry in _recent.values()) > _MEMORY_BYTES:
+        while len(_recent) > _MOST_RESULTS or sum(entry[2] for entry in _recent.values()) > _MEMORY_BYTES:
             _recent.popitem(last=False)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from copy import copy
 from math import prod
 from typing import Any, TypeAlias
 
@@ -92,7 +93,9 @@ def entry_rows(matrix: sparse.csr_array) -> np.ndarray:
 
 def with_values(pattern: sparse.csr_array, values: np.ndarray) -> sparse.csr_array:
     """A matrix with the entries of `pattern` and other values in them. Zeros stay stored."""
-    return sparse.csr_array((values, pattern.indices, pattern.indptr), shape=pattern.shape)
+    matrix = copy(pattern)  # the constructor's checks would cost more than a whole round on small data
+    matrix.data = values
+    return matrix
 
 
 def runs(sorted_keys: np.ndarray) -> list[tuple[int, slice]]:
