@@ -8,7 +8,7 @@ demo: $(VENV)/.installed  ## A small real sweep on a local cluster, ending in a 
 	$(BIN)/shortlist demo
 
 test: $(VENV)/.installed  ## All tests, and the examples in docstrings and docs
-	$(BIN)/python -m pytest -n 2 --dist loadgroup
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .

@@ -22,8 +22,6 @@ from shortlist_pipeline._sweep.request import load_request
 from support.clusters import PATIENCE, Cluster, is_gone, start_command, wait_until
 from support.sweeps import assert_same_results, bird_spec, bird_table, redone, run, shortlist, spec_file
 
-pytestmark = pytest.mark.xdist_group("sweep-cluster")
-
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):

@@ -1,4 +1,6 @@
-"""pynndescent compiles in each process that uses it, so all tests that need it run in one."""
+"""pynndescent compiles in each process that uses it, so the library's tests that need it are all in this file."""
+
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -11,8 +13,6 @@ from shortlist.neighbors import _descent, _partition, knn_graph
 from shortlist.neighbors._index import build_index
 from support import literal
 from support.generated import multi_label_data
-
-pytestmark = pytest.mark.xdist_group("pynndescent")
 
 
 @pytest.fixture
@@ -90,8 +90,6 @@ def test_hale_barely_moves(small_cells):
 
 
 def test_threads_of_one_process_take_turns():
-    from concurrent.futures import ThreadPoolExecutor
-
     X = clustered(400)
     with ThreadPoolExecutor(3) as pool:
         first, *others = pool.map(lambda _: _descent.descend(X, 5, 0)[0], range(3))
