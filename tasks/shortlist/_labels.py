@@ -94,7 +94,7 @@ class LabelForm:
         if self.kind == "vector":  # POS can give a new row two candidates, although each given row has one
             return [row[0] if len(row) == 1 else set(row) for row in rows]
         first = next(row for row in self.given if isinstance(row, _COLLECTIONS))
-        container = np.array if isinstance(first, np.ndarray) else type(first)
+        container: Any = np.array if isinstance(first, np.ndarray) else type(first)
         return [container(row) for row in rows]
 
 

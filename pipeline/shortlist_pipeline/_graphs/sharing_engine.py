@@ -39,7 +39,7 @@ class SharingEngine(Engine):
         stage = Stage(self.cache / key, 0, 0) if self.cache else None
         with _lock:
             found = _recent[key][:2] if key in _recent else None
-        if found := found or (stage and _load(stage)):
+        if found := found or (_load(stage) if stage else None):
             result, seconds = found
             self.saved_seconds += seconds
         else:

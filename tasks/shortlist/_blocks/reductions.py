@@ -1,6 +1,7 @@
 """Operations that need every block."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +12,7 @@ from shortlist._blocks.rows import Block, Rows, block_of, concatenate, entry_row
 
 def column_sums(rows: Rows) -> np.ndarray:
     """The sum over all rows, in float64."""
-    return sum(collect("sum", _column_sums, fixed_spans(rows.shape[0], row_bytes(rows)), rows))
+    return reduce(np.add, collect("sum", _column_sums, fixed_spans(rows.shape[0], row_bytes(rows)), rows))
 
 
 def _column_sums(span: slice, rows: Rows) -> np.ndarray:

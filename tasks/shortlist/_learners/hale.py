@@ -1,6 +1,5 @@
 """HALE: match a graph of rows to a graph of labels, by a sparse block power iteration."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -156,8 +155,8 @@ def _symmetric(span: slice, directed: Rows, mirrored: Mail) -> sparse.csr_array:
 
 def cooccurrence(Y: Rows) -> sparse.csr_array:
     """A2 as printed: the share of rows that have both labels among their candidates."""
-    counts: Sequence[sparse.csr_array] = collect("cooccurrence", _count_pairs, fixed_spans(Y.shape[0], row_bytes(Y)), Y)
-    return (sum(counts[1:], counts[0]) / Y.shape[0]).sorted_indices()
+    counts = collect("cooccurrence", _count_pairs, fixed_spans(Y.shape[0], row_bytes(Y)), Y)
+    return (sum(counts) / Y.shape[0]).sorted_indices()
 
 
 def _count_pairs(span: slice, Y: Rows) -> sparse.csr_array:

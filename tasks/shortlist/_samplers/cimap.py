@@ -116,7 +116,8 @@ def _top_up(
     # At most `least` rows of each group can be passed over or taken, which bounds how far down a list is read.
     depth = (len(occurs) + 1) * least
     found = collect("cimap-top-up", _best_rows_in_block, blocks, confidence, lacking, depth)
-    labels, rows, _ = _best_rows(*map(np.concatenate, zip(*found, strict=True)), depth)
+    labels, rows, values = map(np.concatenate, zip(*found, strict=True))
+    labels, rows, _ = _best_rows(labels, rows, values, depth)
     ranked = {label: rows[stretch] for label, stretch in runs(labels)}
     for label in np.flatnonzero(lacking).tolist():
         queue = ranked.get(label, rows[:0]).tolist()

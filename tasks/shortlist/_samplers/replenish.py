@@ -83,7 +83,8 @@ def replenish(
     pairs = build("draw-partners", _draw_partners, narrow, quota, link("draw-partners", sources, graph, narrow))
     blocks = spans(n_new, row_bytes(X) + 2 * row_bytes(Y))
     features, candidates = link("pair-features", pairs, X, blocks), link("pair-candidates", pairs, Y, blocks)
-    return NewRows(*build("interpolate", _interpolate, blocks, quota, features, candidates, sampling == "pos"), origin)
+    X_new, Y_new = build("interpolate", _interpolate, blocks, quota, features, candidates, sampling == "pos")
+    return NewRows(X_new, Y_new, origin)
 
 
 def _draw_evenly(span: slice, quota: Quota) -> np.ndarray:
