@@ -14,12 +14,13 @@ from sklearn.neighbors import NearestNeighbors
 
 import generated
 from measuring import local_client, timed
+from shortlist._blocks import fixed_spans
 from shortlist._learners.hale import match, row_graph
 from shortlist._numerics.reconstruction import convex_weights, reconstruct, vote
 from shortlist.metrics import average_precision
 from shortlist.neighbors._index import Graph
 from shortlist_pipeline import run_sweep
-from shortlist_pipeline._store import Location, Store, open_store
+from shortlist_pipeline._store import Location, Store, open_store, write_store
 
 NUS_WIDE_ROWS = 133_441
 
@@ -39,7 +40,10 @@ def _hale(store: Store, scratch: Path, client: Client) -> tuple[float, pd.Series
 
 
 def _cimap(store: Store, scratch: Path, client: Client) -> tuple[float, int]:
-    out = scratch / "balanced.zarr"
+    """On a copy without the truth, since CIMAP takes one of each row's candidates to be true."""
+    blocks = fixed_spans(store.n_rows, store.X.row_bytes)
+    pieces = ({"X": store.X[span], "candidates": store.candidates[span]} for span in blocks)
+    store, out = write_store(Location(scratch / "given.zarr"), pieces, vars(store)), scratch / "balanced.zarr"
     command = [
         "rebalance",
         str(store.location),
@@ -57,6 +61,7 @@ def _cimap(store: Store, scratch: Path, client: Client) -> tuple[float, int]:
     )
     n_rows = open_store(out).n_rows
     shutil.rmtree(out)
+    store.location.remove()
     return seconds, n_rows
 
 
