@@ -36,6 +36,7 @@ MOST_CELL_ROWS = 2**15
 MOST_CELLS_PER_ROW = 6
 _MEAN_CELLS_PER_ROW = (1.5, 3.0)  # the upper end keeps the cost linear in rows
 _MEETING_SHARE = 0.95  # of the sample's neighbours; the real ones are closer, and meet more often
+_REACH = 20  # the sample's neighbours stand for at least so many among all rows
 _SAMPLE_PER_CELL = 48
 _SPLITTING_ROUNDS = 6
 
@@ -67,8 +68,8 @@ def partition(X: Rows, seed: int) -> Cells:
         n_cells = ceil(2 * _MEAN_CELLS_PER_ROW[1] * n / capacity)
         size = int(max(4 * n_cells, min(max(_SAMPLE_PER_CELL * n_cells, 2**12), 4 * BLOCK_BYTES / row_bytes(X))))
         sample = reorder("sample-rows", X, put(sample_rows(n, size, derive_seed(seed, "sample"))))
-        most = capacity * sample.shape[0] / n
-        found = build("find-cells", _find_cells, [slice(0, 0)], sample, n_cells, most, seed, shared=True)
+        share = sample.shape[0] / n
+        found = build("find-cells", _find_cells, [slice(0, 0)], sample, share, n_cells, capacity, seed, shared=True)
         centers, margin = whole(found[0]), float(whole(found[1])[0])
     cells = build("assign-cells", _assign, spans(n, row_bytes(X)), X, centers, margin, shared=True)
     narrow = fixed_spans(n, 64 * MOST_CELLS_PER_ROW)
@@ -77,11 +78,13 @@ def partition(X: Rows, seed: int) -> Cells:
     return Cells(centers, margin, parts, build("deal-cells", _deal, narrow, cells, parts, seed))
 
 
-def _find_cells(_: slice, sample: Rows, n_cells: int, most: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Centres and the margin. A centre that would draw more than `most` of the sample is replaced by several."""
-    sample = sample[:]
+def _find_cells(
+    _: slice, sample: Rows, share: float, n_cells: int, capacity: int, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Centres and the margin. A centre that would draw more rows than `capacity` is replaced by several."""
+    sample, most = sample[:], capacity * share
     probes = np.arange(0, sample.shape[0], max(1, sample.shape[0] // 1024))
-    partners = without_self(nearest(sample[probes], sample, 3), probes)[0]
+    partners = without_self(nearest(sample[probes], sample, 1 + max(2, ceil(_REACH * share))), probes)[0]
     centers = _k_means(sample, n_cells, seed)
     for rounds_left in range(_SPLITTING_ROUNDS, -1, -1):
         cells, borders = _borders(sample, centers)
