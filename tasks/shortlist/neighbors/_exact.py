@@ -10,12 +10,12 @@ from collections.abc import Callable
 import numpy as np
 from numba import njit
 from scipy import sparse
-from scipy.spatial import KDTree
 
 from shortlist._blocks import Block, Rows, fixed_spans, is_lazy, row_bytes, to_dense
 from shortlist._numerics.products import Parts, csr_parts
 from shortlist._random import uniform
 from shortlist.neighbors._distances import Neighbors, direct_distances, keep_nearest, merge
+from shortlist.neighbors._tree import grow_tree, search_tree
 
 TREE_FEATURES = 10  # beyond this the matrix product beats a k-d tree, unless the rows lie near a thin surface
 _QUERY_TILE, _SOURCE_TILE = 512, 2048
@@ -93,7 +93,10 @@ def _settle(queries: Block, source: Block, k: int) -> Neighbors:
         for span in fixed_spans(len(pending), 2 * row_bytes(queries) + 40 * size):
             rows = pending[span]
             asked = queries[rows]
-            proposed, floor = propose(asked, size)
+            if size < n_rows:
+                proposed, floor = propose(asked, size)
+            else:  # also the last resort where distances overflow
+                proposed, floor = np.tile(np.arange(n_rows), (len(rows), 1)), np.zeros(len(rows))
             lengths = direct_distances(asked, source, proposed)
             indices[rows], distances[rows] = keep_nearest(np.arange(len(rows)), proposed, lengths, len(rows), k)
             unsettled.append(rows[~(distances[rows, -1] < floor) & (size < n_rows)])
@@ -102,13 +105,11 @@ def _settle(queries: Block, source: Block, k: int) -> Neighbors:
 
 
 def _tree_proposer(source: np.ndarray) -> Proposer:
-    tree = KDTree(source, leafsize=24, balanced_tree=False)
+    tree = grow_tree(source)
 
     def propose(queries: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-        distances, indices = tree.query(queries, size)
-        # The tree answers with the row count where a distance overflows.
-        indices = np.minimum(indices.reshape(-1, size), len(source) - 1)
-        return indices, distances.reshape(-1, size)[:, -1] * (1 - 1e-12)
+        indices, floor = search_tree(tree, queries, size)
+        return indices, np.sqrt(floor) * (1 - 1e-12)
 
     return propose
 

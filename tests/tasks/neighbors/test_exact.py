@@ -72,3 +72,18 @@ def test_auto_goes_by_size_and_shape():
 def test_bad_arguments(arguments, message):
     with pytest.raises(InputError, match=message):
         knn_graph([[0], [1]], **arguments)
+
+
+@pytest.mark.parametrize("n", [64, 65, 129, 1000, 2048])
+@pytest.mark.parametrize("kind", ["normal", "sorted", "grid", "flat"])
+def test_a_deep_tree_equals_measuring_every_pair(n, kind):
+    rows = np.random.default_rng(n).normal(size=(n, 5))
+    rows = {"normal": rows, "sorted": np.sort(rows, axis=0), "grid": rows.round(), "flat": rows * [1, 0, 0, 1e-9, 0]}
+    for found, expected in zip(knn_graph(rows[kind], 9), literal.neighbors(rows[kind], 9, None), strict=True):
+        np.testing.assert_allclose(found, expected, rtol=1e-14)
+
+
+def test_overflowing_distances_still_give_distinct_neighbours():
+    indices, distances = knn_graph([[0], [1e200], [-1e200], [1]], 3)
+    assert indices[0].tolist() == [3, 1, 2]
+    assert distances[0, 0] == 1
