@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numba import njit
 
 from shortlist._errors import InputError
 
@@ -36,18 +37,22 @@ def _hash(seed: int, *counters: Any) -> np.ndarray:
     """SplitMix64 (Steele, Lea and Flood, 2014), chained over counters that broadcast together."""
     state = np.array([seed], dtype=np.uint64)
     for counter in (0, *counters):
-        state = state + (np.atleast_1d(counter).astype(np.uint64) + np.uint64(1)) * _GOLDEN
-        state ^= state >> np.uint64(30)
-        state *= np.uint64(0xBF58476D1CE4E5B9)
-        state ^= state >> np.uint64(27)
-        state *= np.uint64(0x94D049BB133111EB)
-        state ^= state >> np.uint64(31)
+        state = np.add(state, (np.atleast_1d(counter).astype(np.uint64) + np.uint64(1)) * _GOLDEN, order="C")
+        _scramble(state.reshape(-1))
     return state
+
+
+@njit(cache=True, nogil=True)
+def _scramble(states: np.ndarray) -> None:
+    for at, state in enumerate(states):
+        state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        states[at] = state ^ (state >> np.uint64(31))
 
 
 def uniform(seed: int, *counters: Any) -> np.ndarray:
     """One draw from [0, 1) for each combination of the counters, such as (row, feature)."""
-    return (_hash(seed, *counters) >> np.uint64(11)) * 2.0**-53
+    return (_hash(seed, *counters) >> np.uint64(11)).view(np.int64) * 2.0**-53
 
 
 def below(limit: Any, seed: int, *counters: Any) -> np.ndarray:

@@ -20,8 +20,8 @@ from shortlist._blocks import (
 )
 from shortlist._learners.base import MultiLabelLearner
 from shortlist._numerics.candidates import normalized, threshold_candidates
+from shortlist._numerics.iteration import iterate
 from shortlist._numerics.products import edge_matrix, masked_product
-from shortlist._numerics.propagation import iterate
 from shortlist._numerics.reconstruction import convex_weights, reconstruct, vote
 from shortlist._parameters import BOOLEAN, integer, number, one_of
 from shortlist.neighbors._index import Graph, build_index
@@ -172,6 +172,7 @@ def match(
 
 
 def _step(
+    _: slice,
     edges: sparse.csr_array,
     neighbors: sparse.csr_array,
     own: sparse.csr_array,

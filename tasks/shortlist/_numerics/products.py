@@ -38,23 +38,17 @@ def masked_product(
     P: sparse.csr_array,
     pattern: sparse.csr_array,
     affinity: sparse.csr_array | None = None,
-    least_entries: int = 1,
 ) -> np.ndarray:
-    """The values of `edges @ P`, or of `edges @ P @ affinity.T`, at the entries of `pattern` alone.
-
-    Rows of the pattern with fewer than `least_entries` are skipped and left at zero.
-    """
+    """The values of `edges @ P`, or of `edges @ P @ affinity.T`, at the entries of `pattern` alone."""
     mixing = None if affinity is None else csr_parts(affinity)
-    return _masked_product(csr_parts(edges), csr_parts(P), csr_parts(pattern), mixing, P.shape[1], least_entries)
+    return _masked_product(csr_parts(edges), csr_parts(P), csr_parts(pattern), mixing, P.shape[1])
 
 
 Parts = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 @njit(cache=True, nogil=True)
-def _masked_product(
-    edges: Parts, P: Parts, pattern: Parts, affinity: Parts | None, n_labels: int, least_entries: int
-) -> np.ndarray:
+def _masked_product(edges: Parts, P: Parts, pattern: Parts, affinity: Parts | None, n_labels: int) -> np.ndarray:
     edge_starts, targets, weights = edges
     starts, labels, values = P
     own_starts, own_labels, _ = pattern
@@ -62,8 +56,6 @@ def _masked_product(
     votes = np.zeros(n_labels)
     for row in range(len(own_starts) - 1):
         first, last = own_starts[row], own_starts[row + 1]
-        if last - first < least_entries:
-            continue
         # Only the cells that will be read are cleared: the others may hold anything.
         if affinity is None:
             for entry in range(first, last):

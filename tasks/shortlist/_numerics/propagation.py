@@ -1,114 +1,99 @@
-"""Iterate confidences over a graph, a block of rows at a time. The loop and its stopping rule live here alone."""
+"""IPAL's label propagation, which PARTICLE uses too.
 
-from collections.abc import Callable
-from math import sqrt
-from typing import Any
+Confidence flows along an edge only for the labels that both ends have. Those *channels* are listed once, so that a
+round is one pass over them.
+"""
 
 import numpy as np
 from numba import njit
 from scipy import sparse
 
-from shortlist._blocks import (
-    BLOCK_BYTES,
-    Link,
-    Rows,
-    block_of,
-    build,
-    column_sums,
-    is_lazy,
-    link,
-    map_rows,
-    row_bytes,
-    spans,
-    with_values,
-)
+from shortlist._blocks import Link, Rows, block_of, build, column_sums, link, map_rows, row_bytes, spans, with_values
 from shortlist._numerics.candidates import normalized
-from shortlist._numerics.products import edge_matrix, masked_product
-
-
-def iterate(
-    name: str, step: Callable[..., np.ndarray], edges: Rows, P: Rows, *args: Any, max_iter: int, tol: float
-) -> tuple[Rows, list[float]]:
-    """Repeat `step` until P moves by less than `tol`. Returns the last P and the norm of each round's change.
-
-    `step(edges, neighbors, own, *args)` gives the new values of a block of P, from the block's edges, the rows
-    of P that they point to, and the block itself.
-    """
-    n = P.shape[0]
-    blocks = [slice(0, n)]  # in memory a round makes nothing larger than P, so cutting would only copy
-    if is_lazy(P) or is_lazy(edges):
-        # A block holds its edges and a row of P for each, but never more than all of P.
-        fetched = row_bytes(P) * row_bytes(edges) / 12 if n * row_bytes(P) > BLOCK_BYTES else 0
-        blocks = spans(n, row_bytes(edges) + row_bytes(P) + fetched)
-        P = build(f"{name}-start", _stored, blocks, P)
-    changes: list[float] = []
-    while len(changes) < max_iter and not (changes and changes[-1] < tol):
-        P, moved = build(f"{name}-round", _round, blocks, step, link(name, edges, P, blocks), *args)
-        changes.append(sqrt(column_sums(moved)))
-    return P, changes
-
-
-def _stored(span: slice, P: Rows) -> sparse.csr_array:
-    return P[span]
-
-
-def _round(
-    span: slice, step: Callable[..., np.ndarray], graph: Link, *args: Any
-) -> tuple[sparse.csr_array, np.ndarray]:
-    edges, neighbors = graph.read(span)
-    own = block_of(graph.source, span)
-    values = step(edges, neighbors, own, *args)
-    return with_values(own, values), _squared_changes(own.indptr, own.data, values)
-
-
-@njit(cache=True, nogil=True)
-def _squared_changes(starts: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:
-    changes = np.zeros(len(starts) - 1)
-    for row in range(len(changes)):
-        for entry in range(starts[row], starts[row + 1]):
-            changes[row] += (new[entry] - old[entry]) ** 2
-    return changes
+from shortlist._numerics.iteration import iterate, owning_rows
+from shortlist._numerics.products import Parts, csr_parts
 
 
 def propagate(
     indices: Rows, weights: Rows, Y: Rows, alpha: float, *, max_iter: int, tol: float, spread: bool = True
 ) -> tuple[Rows, list[float]]:
-    """IPAL's label propagation along weighted edges, ending with class-mass normalisation.
+    """Propagate along weighted edges, ending with class-mass normalisation.
 
     Each row starts from its candidates, which share a confidence of 1 if `spread` and otherwise have 1 each.
     """
-    n = Y.shape[0]
-    edges = build("propagation-graph", _edges, spans(n, 32 * indices.shape[1]), indices, weights, n)
+    blocks = spans(Y.shape[0], indices.shape[1] * (16 + 3 * row_bytes(Y)))
+    neighbors = link("propagation-graph", indices, Y, blocks)
+    channels, places = build("propagation-graph", _channels, blocks, neighbors, weights)
     start = map_rows(normalized, Y) if spread else Y
-    P, changes = iterate("propagation", _propagation_step, edges, start, alpha, spread, max_iter=max_iter, tol=tol)
+    P, changes = iterate("propagation", _step, channels, start, places, alpha, spread, max_iter=max_iter, tol=tol)
     before, after = column_sums(start), column_sums(P)
     return map_rows(_scale_columns, P, args=(before / np.where(after > 0, after, 1),)), changes
 
 
-def _edges(span: slice, indices: Rows, weights: Rows, n: int) -> sparse.csr_array:
-    edges = edge_matrix(indices[span], weights[span], n).copy()
-    edges.eliminate_zeros()
-    return edges
-
-
-def _propagation_step(
-    edges: sparse.csr_array, neighbors: sparse.csr_array, own: sparse.csr_array, alpha: float, spread: bool
-) -> np.ndarray:
-    # A row with one candidate ends at 1 whatever its neighbours say.
-    return _mix(own.indptr, masked_product(edges, neighbors, own, least_entries=2), alpha, spread)
+def _channels(span: slice, graph: Link, weights: Rows) -> tuple[sparse.csr_array, sparse.csr_array]:
+    """Two matrices with an entry for each channel: its edge's weight, and its label's place in the two rows."""
+    local, neighbors = graph.read(span)
+    own = block_of(graph.source, span)
+    local, weights = np.array(local, dtype=np.int64), np.array(weights[span], dtype=np.float64)
+    starts, edges, places = _list_channels(local, weights, csr_parts(neighbors), csr_parts(own), own.shape[1])
+    targets = graph.pointers[span].ravel()[edges]
+    channels = sparse.csr_array((weights.ravel()[edges], targets, starts), shape=(len(local), graph.source.shape[0]))
+    return channels, with_values(channels, places)
 
 
 @njit(cache=True, nogil=True)
-def _mix(starts: np.ndarray, votes: np.ndarray, alpha: float, spread: bool) -> np.ndarray:
-    for row in range(len(starts) - 1):
-        first, last = starts[row], starts[row + 1]
-        prior = (1 - alpha) / (max(last - first, 1) if spread else 1)
-        total = 0.0
-        for entry in range(first, last):
-            votes[entry] = alpha * votes[entry] + prior
-            total += votes[entry]
-        for entry in range(first, last):
-            votes[entry] /= total
+def _list_channels(
+    indices: np.ndarray, weights: np.ndarray, neighbors: Parts, own: Parts, n_labels: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A place holds the label's rank among the row's own candidates in its upper half, and the neighbour's below."""
+    (starts, labels, _), (own_starts, own_labels, _) = neighbors, own
+    n, k = indices.shape
+    channel_starts, ranks, count = np.zeros(n + 1, dtype=np.int64), np.full(n_labels, -1), 0
+    edges, places = np.empty((2, k * len(own_labels) + 1), dtype=np.int64)
+    for row in range(n):
+        candidates = own_labels[own_starts[row] : own_starts[row + 1]]
+        for rank, label in enumerate(candidates):
+            ranks[label] = rank
+        for edge in range(k if len(candidates) > 1 else 0):  # a sole candidate ends at 1 whatever the neighbours say
+            first = starts[indices[row, edge]]
+            for entry in range(first, starts[indices[row, edge] + 1] if weights[row, edge] else first):
+                rank = ranks[labels[entry]]
+                edges[count], places[count] = row * k + edge, (rank << 32) + entry - first
+                count += rank >= 0
+        for label in candidates:
+            ranks[label] = -1
+        channel_starts[row + 1] = count
+    return channel_starts, edges[:count], places[:count].copy()
+
+
+def _step(
+    span: slice,
+    channels: sparse.csr_array,
+    neighbors: sparse.csr_array,
+    own: sparse.csr_array,
+    places: Rows,
+    alpha: float,
+    spread: bool,
+) -> np.ndarray:
+    own_starts = own.indptr.astype(np.int64, copy=False)
+    return _flow(csr_parts(channels), block_of(places, span).data, csr_parts(neighbors), own_starts, alpha, spread)
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _flow(
+    channels: Parts, places: np.ndarray, neighbors: Parts, own_starts: np.ndarray, alpha: float, spread: bool
+) -> np.ndarray:
+    (channel_starts, targets, weights), (starts, _, values) = channels, neighbors
+    votes = np.zeros(own_starts[-1])
+    for at, row in enumerate(owning_rows(channel_starts)):
+        source = np.uint64(starts[np.uint32(targets[at])] + (places[at] & 0xFFFFFFFF))
+        votes[np.uint64(own_starts[row] + (places[at] >> 32))] += weights[at] * values[source]
+    rows, totals = owning_rows(own_starts), np.zeros(len(own_starts) - 1)
+    for entry, row in enumerate(rows):
+        votes[entry] = alpha * votes[entry] + (1 - alpha) / (own_starts[row + 1] - own_starts[row] if spread else 1)
+        totals[row] += votes[entry]
+    for entry, row in enumerate(rows):
+        votes[entry] /= totals[row]
     return votes
 
 

@@ -168,6 +168,6 @@ def _fitted(where: str, cells: list[str], width: int, delimiter: str) -> list[st
         return None
     remedy = f"Put quotes around cells that hold {delimiter!r}" if len(cells) > width else "Complete or remove the line"
     raise InputError(
-        f"{where}: has {len(cells)} cells, but the table has {width} columns. {remedy}; "
+        f"{where}: has {len(cells)} cell{'s' * (len(cells) > 1)}, but the table has {width} columns. {remedy}; "
         f"or, if {delimiter!r} is not what separates them, set the option `delimiter`."
     )
