@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from shortlist._blocks import Engine, Mail, Rows, fixed_spans, is_lazy, row_bytes, use_engine
 from shortlist._blocks.engine import Parcel
+from shortlist_pipeline._graphs.allocator import reusing_memory
 from shortlist_pipeline._graphs.keys import content_key, leaves
 from shortlist_pipeline._graphs.mail import StoredMail
 from shortlist_pipeline._graphs.stages import Stage
@@ -40,6 +41,7 @@ class _Job:
     def __init__(self, function: Callable[..., Any], items: Sequence[Any], args: tuple[Any, ...], output: Any) -> None:
         self.function, self.items, self.args, self.output = function, items, args, output
 
+    @reusing_memory()
     def __call__(self, number: int) -> Any:
         result = self.function(self.items[number], *self.args)
         if isinstance(self.output, Stage):

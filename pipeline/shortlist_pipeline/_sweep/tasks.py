@@ -13,7 +13,7 @@ from distributed import Client
 from threadpoolctl import threadpool_limits
 
 from shortlist._blocks import use_engine
-from shortlist_pipeline._graphs import DaskEngine, SharingEngine
+from shortlist_pipeline._graphs import DaskEngine, SharingEngine, reusing_memory
 from shortlist_pipeline._messages import log
 from shortlist_pipeline._runs import Outcome
 from shortlist_pipeline._runs.folder import read_json, write_json
@@ -141,7 +141,7 @@ def _in_memory(protocol: Protocol, units: list[Unit]) -> Events:
         _workspace.clear()
         _workspace[protocol] = Folds(protocol, in_memory=True), SharingEngine(protocol.folder.stages)
     folds, engine = _workspace[protocol]
-    with threadpool_limits(1), use_engine(engine), _only_warnings():
+    with threadpool_limits(1), reusing_memory(), use_engine(engine), _only_warnings():
         for unit in units:
             yield from do_unit(unit, protocol, folds)
 
