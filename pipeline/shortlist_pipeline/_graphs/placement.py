@@ -1,10 +1,13 @@
 """Decide whether a fit runs as one task or block by block. The results are the same either way."""
 
-from typing import Any
+from typing import Any, Protocol
 
+import numpy as np
+
+from shortlist._blocks import Rows, column_sums, map_rows, row_bytes
 from shortlist._errors import InputError
 from shortlist._learners.base import DataShape
-from shortlist_pipeline._store import Store
+from shortlist._numerics.candidates import normalized
 
 LARGE_BYTES = 2**27  # from here one fit is long enough to be worth spreading over workers
 LARGE_ROWS = 2**17  # however narrow they are
@@ -13,16 +16,37 @@ _USABLE_SHARE = 0.8  # Dask pauses a worker beyond this
 _RESERVED_BYTES = 350e6  # Python, Dask, numba and scikit-learn
 
 
+class Rowset(Protocol):
+    """A store, or a data set in memory."""
+
+    @property
+    def X(self) -> Rows: ...
+
+    @property
+    def candidates(self) -> Rows: ...
+
+
 def allowance(worker_memory: float) -> float:
     """The bytes that one task may hold on a worker with this limit."""
     return max(_USABLE_SHARE * worker_memory - _RESERVED_BYTES, 0.1 * worker_memory)
 
 
-def data_shape(store: Store, growth: float = 1.0) -> DataShape:
-    """The shape of a training set with `growth` times the store's rows."""
-    rows = int(store.n_rows * growth)
-    candidates = rows * (store.candidates.row_bytes - 4) / 12
-    return DataShape(rows, store.X.shape[1], len(store.label_names), rows * store.X.row_bytes, candidates)
+def data_bytes(data: Rowset) -> float:
+    """The size of the features and candidates in memory."""
+    return data.X.shape[0] * (row_bytes(data.X) + row_bytes(data.candidates))
+
+
+def data_shape(data: Rowset, growth: float = 1.0) -> DataShape:
+    """The shape of a training set with `growth` times the data's rows."""
+    rows = int(data.X.shape[0] * growth)
+    candidates = rows * (row_bytes(data.candidates) - 4) / 12
+    return DataShape(rows, data.X.shape[1], data.candidates.shape[1], rows * row_bytes(data.X), candidates)
+
+
+def oversampled_growth(data: Rowset) -> float:
+    """About how many times its rows a data set has once every class is as large as the largest."""
+    sizes = column_sums(map_rows(normalized, data.candidates))
+    return max(1.0, float(sizes.max() * np.count_nonzero(sizes) / data.X.shape[0]))
 
 
 def memory_need(estimator: Any, shape: DataShape) -> float:
@@ -31,12 +55,13 @@ def memory_need(estimator: Any, shape: DataShape) -> float:
     return 2 * shape.feature_bytes + own
 
 
-def is_large(store: Store, worker_memory: float | None = None, growth: float = 1.0) -> bool:
+def is_large(data: Rowset, worker_memory: float | None = None, growth: float = 1.0) -> bool:
     """Whether block-wise estimators should run block-wise on this data set. `growth` allows for over-sampling."""
-    size = store.nbytes + store.n_rows * len(store.label_names)  # a fold's scores are dense
-    if size > LARGE_BYTES or store.n_rows > LARGE_ROWS:
+    n_rows, n_labels = data.candidates.shape
+    size = data_bytes(data) + n_rows * n_labels  # a fold's scores are dense
+    if size > LARGE_BYTES or n_rows > LARGE_ROWS:
         return True
-    need = growth * (5 * size + _ROW_ALLOWANCE * store.n_rows)
+    need = growth * (5 * size + _ROW_ALLOWANCE * n_rows)
     return worker_memory is not None and need > allowance(worker_memory)
 
 

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from shortlist._blocks import Rows, build, column_sums, map_rows, row_bytes, spans, take_rows, whole
+from shortlist._blocks import Rows, build, row_bytes, spans, take_rows, whole
 from shortlist._blocks.rows import concatenate
 from shortlist._dataset import Dataset
-from shortlist._numerics.candidates import normalized
 from shortlist_pipeline._store import Store
 
 ROW_FIELDS = ("X", "candidates", "truth", "truth_known", "ids", "groups", "folds")
@@ -37,10 +36,6 @@ class Data:
     @property
     def n_rows(self) -> int:
         return self.X.shape[0]
-
-    @property
-    def nbytes(self) -> int:
-        return int(self.n_rows * (row_bytes(self.X) + row_bytes(self.candidates)))
 
     def take(self, index: np.ndarray | range) -> "Data":
         """The rows of a rising index."""
@@ -98,11 +93,6 @@ def label_counts(labels: Rows) -> np.ndarray:
 
 def _label_counts(span: slice, labels: Rows) -> np.ndarray:
     return np.diff(labels[span].indptr).astype(np.int32)
-
-
-def class_shares(candidates: Rows) -> np.ndarray:
-    """Each label's rows, if every row is shared evenly among its candidates."""
-    return column_sums(map_rows(normalized, candidates))
 
 
 def has_truth(data: Data) -> np.ndarray:

@@ -23,7 +23,8 @@ from shortlist._blocks import (
 from shortlist._errors import InputError
 from shortlist._preparation import Preparation, fit_preparation
 from shortlist._readers.limits import LIMITS
-from shortlist_pipeline._labeling.data import ROW_FIELDS, Data, class_shares, has_truth
+from shortlist_pipeline._graphs.placement import oversampled_growth
+from shortlist_pipeline._labeling.data import ROW_FIELDS, Data, has_truth
 from shortlist_pipeline._labeling.label_table import label_cells, row_names
 from shortlist_pipeline._labeling.tables import REBALANCED_COLUMNS, SUFFIXES, check_table_target, suffix_of, write_table
 from shortlist_pipeline._labeling.training import blank_rows, has_several_true_labels, training_part
@@ -56,7 +57,7 @@ def rebalance(
     source: str, reading: dict[str, Any], sampler: Any, scale: str, out: Location, force: bool, workspace: Workspace
 ) -> str:
     """Write the store or the table. Returns a line for the user."""
-    data, is_table = training_part(workspace.open(source, reading, _growth)), suffix_of(out) in SUFFIXES
+    data, is_table = training_part(workspace.open(source, reading, oversampled_growth)), suffix_of(out) in SUFFIXES
     if has_several_true_labels(data):
         raise InputError(f"{source}: some rows have several true labels, and the samplers need data with one per row.")
     if is_table and data.X.shape[1] + 6 > LIMITS["columns"]:
@@ -69,11 +70,6 @@ def rebalance(
     else:
         in_one_task("write-store", _write_store, out, parts, force, workspace.chunk_rows)
     return f"Added {counted(len(parts[1].origin), 'new row')} to {counted(data.n_rows, 'given row')}."
-
-
-def _growth(data: Data) -> float:
-    sizes = class_shares(data.candidates)
-    return max(1.0, float(sizes.max() * np.count_nonzero(sizes) / data.n_rows))
 
 
 def _new_rows(data: Data, sampler: Any, scale: str) -> _Part:

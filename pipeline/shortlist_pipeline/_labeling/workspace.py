@@ -9,9 +9,8 @@ from typing import Any, Self, TypeVar
 import psutil
 
 from shortlist import _readers
-from shortlist._blocks import collect, row_bytes
+from shortlist._blocks import collect
 from shortlist._errors import InputError
-from shortlist._learners.base import DataShape
 from shortlist_pipeline._graphs import placement
 from shortlist_pipeline._labeling.data import Data, from_piece, from_store, joined
 from shortlist_pipeline._messages import log
@@ -59,7 +58,7 @@ class Workspace(ExitStack):
         is_named = self._cluster != (None, None)
         memory = psutil.virtual_memory().total
 
-        def is_large(data: Any) -> bool:
+        def is_large(data: Data) -> bool:
             return placement.is_large(data) or placement.is_large(data, memory, growth(data) if growth else 1)
 
         if is_named:
@@ -85,16 +84,14 @@ class Workspace(ExitStack):
         """Refuse a learner that needs all rows at once, if they would not fit where it is to run."""
         if getattr(learner, "_blockwise", False):
             return
-        n = data.n_rows
-        n_candidates = n * (row_bytes(data.candidates) - 4) / 12
-        shape = DataShape(n, data.X.shape[1], len(data.label_names), n * row_bytes(data.X), n_candidates)
+        shape = placement.data_shape(data)
         if self.client is not None:
             from shortlist_pipeline._sweep.placing import worker_memory
 
             placement.require_fit(name, learner, shape, worker_memory(self.client))
         elif (need := placement.memory_need(learner, shape)) > (free := psutil.virtual_memory().available):
             raise InputError(
-                f"{name} needs about {need / 1e9:.2f} GB for the {n:,} rows of {data.source}, but "
+                f"{name} needs about {need / 1e9:.2f} GB for the {shape.rows:,} rows of {data.source}, but "
                 f"{free / 1e9:.2f} GB are free. Choose a learner that runs block by block: auto, hale, plknn or ipal."
             )
 
@@ -143,6 +140,6 @@ def _read_if_small(source: str, reading: dict[str, Any]) -> Data | None:
     pieces: list[Data] = []
     for piece in _readers.stream(path if "://" in source else source, **reading):
         pieces += from_piece(piece, source)
-        if sum(part.nbytes for part in pieces) > placement.LARGE_BYTES:
+        if sum(map(placement.data_bytes, pieces)) > placement.LARGE_BYTES:
             return None
     return joined(pieces)

@@ -46,11 +46,6 @@ class Store:
     def n_rows(self) -> int:
         return self.X.shape[0]
 
-    @property
-    def nbytes(self) -> int:
-        """The size of the features and candidates in memory."""
-        return int(self.n_rows * (self.X.row_bytes + self.candidates.row_bytes))
-
 
 def is_store(location: Location) -> bool:
     """Whether this is meant as a store, even a broken one, rather than as a data file."""

@@ -12,6 +12,7 @@ from scipy import sparse
 from shortlist._blocks import Block, row_bytes, to_dense
 from shortlist._blocks.engine import rows_per_block
 from shortlist._errors import InputError
+from shortlist._readers.limits import MAX_DENSE_LABELS
 from shortlist_pipeline._store.arrays import METADATA, StoredArray, StoredCSR, index_type, read_attributes, write_group
 from shortlist_pipeline._store.dataset import (
     ARRAYS,
@@ -25,7 +26,6 @@ from shortlist_pipeline._store.dataset import (
 from shortlist_pipeline._store.location import Location
 from shortlist_pipeline._store.manifests import seal
 
-MOST_DENSE_LABELS = 256
 _REPLACEMENT = ".shortlist-replacement"
 
 
@@ -223,7 +223,7 @@ def _write(
 
 def _writer(place: Location, name: str, like: Block, chunk_rows: int) -> _DenseWriter | _SparseWriter:
     labels = name in LABEL_ARRAYS
-    if labels and like.shape[1] > MOST_DENSE_LABELS:
+    if labels and like.shape[1] > MAX_DENSE_LABELS:
         return _SparseWriter(place / name, sparse.csr_array(like), chunk_rows, labels)
     if sparse.issparse(like) and not labels:
         return _SparseWriter(place / name, like, chunk_rows, labels)

@@ -10,6 +10,7 @@ from shortlist._blocks import Rows, is_lazy, whole
 from shortlist._metric_table import SINGLE
 from shortlist._preparation import fit_preparation
 from shortlist._random import derive_seed, shuffled_positions
+from shortlist._readers.limits import MAX_DENSE_LABELS
 from shortlist.model_selection import assign_folds
 from shortlist.noise import false_labels, partial_labels
 from shortlist_pipeline._store import Store
@@ -18,7 +19,6 @@ from shortlist_pipeline._sweep.methods import Method, make_sampler
 from shortlist_pipeline._sweep.spec import Noise
 from shortlist_pipeline._sweep.work import Protocol, Source, Split, Unit
 
-_MOST_DENSE_LABELS = 256
 _NOISES_KEPT = 32
 
 
@@ -103,7 +103,7 @@ def in_form_for(estimator: Any, X: Rows, Y: Rows | None = None) -> tuple[Rows, A
     if is_lazy(X) or is_ours(estimator):
         return X, Y
     if Y is not None and hasattr(Y, "toarray"):
-        Y = Y.astype(np.int32).toarray() if Y.shape[1] <= _MOST_DENSE_LABELS else Y.astype(np.int32)
+        Y = Y.astype(np.int32).toarray() if Y.shape[1] <= MAX_DENSE_LABELS else Y.astype(np.int32)
     return X.copy(), Y
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from distributed import Client, performance_report
 
+from shortlist.neighbors._index import POOR_RECALL
 from shortlist_pipeline._messages import log
 from shortlist_pipeline._report import write_report
 from shortlist_pipeline._report.page import files_of
@@ -20,7 +21,6 @@ from shortlist_pipeline._sweep.executors import DaskExecutor, InlineExecutor
 from shortlist_pipeline._sweep.progress import Heartbeat, Progress
 from shortlist_pipeline._sweep.work import Protocol, Unit
 
-_LEAST_RECALL = 0.9
 _WARNINGS_LOGGED = 3
 
 
@@ -57,7 +57,7 @@ def conclude(folder: RunFolder, *, report: bool = True) -> Run:
     folder.write_results(run.results)
     discard_stray_predictions(folder)
     for name, recall in run.results.groupby("dataset", sort=False)["neighbor_recall"].min().items():
-        if recall < _LEAST_RECALL:
+        if recall < POOR_RECALL:
             log.warning(
                 "On %s the approximate search found as few as %.0f%% of the true neighbours. Try --neighbors exact.",
                 name,

@@ -2,13 +2,11 @@
 
 from collections import defaultdict
 
-import numpy as np
 from distributed import Client
 from distributed.system import MEMORY_LIMIT
 
-from shortlist._blocks import fixed_spans, row_bytes
 from shortlist._errors import InputError
-from shortlist_pipeline._graphs.placement import data_shape, is_large, require_fit
+from shortlist_pipeline._graphs.placement import data_shape, is_large, oversampled_growth, require_fit
 from shortlist_pipeline._sweep.methods import make_learner, make_sampler
 from shortlist_pipeline._sweep.work import Protocol, Source, Unit
 
@@ -50,15 +48,5 @@ def _by_source(units: list[Unit]) -> dict[Source, list[Unit]]:
 
 
 def _is_blockwise(source: Source, units: list[Unit], protocol: Protocol, memory: float) -> tuple[bool, float]:
-    growth = _growth(source) if any(unit.sampler.name != "none" for unit in units) else 1.0
+    growth = oversampled_growth(source.store) if any(unit.sampler.name != "none" for unit in units) else 1.0
     return protocol.block_rows is not None or is_large(source.store, memory, growth), growth
-
-
-def _growth(source: Source) -> float:
-    """About how many times its rows a data set has once every class is as large as the largest."""
-    Y = source.store.candidates
-    sizes = np.zeros(Y.shape[1])
-    for span in fixed_spans(Y.shape[0], row_bytes(Y)):
-        block = Y[span]
-        sizes += block.T @ (1 / np.maximum(np.diff(block.indptr), 1))
-    return max(1.0, float(sizes.max() * np.count_nonzero(sizes) / Y.shape[0]))
