@@ -37,7 +37,8 @@ MOST_CELLS_PER_ROW = 6
 _MEAN_CELLS_PER_ROW = (1.5, 3.0)  # the upper end keeps the cost linear in rows
 _MEETING_SHARE = 0.95  # of the sample's neighbours; the real ones are closer, and meet more often
 _REACH = 20  # the sample's neighbours stand for at least so many among all rows
-_SAMPLE_PER_CELL = 48
+_SAMPLE_PER_CELL = 256
+_HELD_OUT = 8  # one row of the sample in so many
 _SPLITTING_ROUNDS = 6
 
 
@@ -83,35 +84,41 @@ def _find_cells(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Centres and the margin. A centre that would draw more rows than `capacity` is replaced by several."""
     sample, most = sample[:], capacity * share
-    probes = np.arange(0, sample.shape[0], max(1, sample.shape[0] // 1024))
+    # Rows that placed a centre lie deeper in its cell than others do, so the margin is set on rows that did not.
+    is_fitted = np.arange(sample.shape[0]) % _HELD_OUT > 0
+    held_out = np.flatnonzero(~is_fitted)
+    probes = held_out[:: max(1, len(held_out) // 1024)]
     partners = without_self(nearest(sample[probes], sample, 1 + max(2, ceil(_REACH * share))), probes)[0]
-    centers = _k_means(sample, n_cells, seed)
+    centers = _k_means(sample, is_fitted, n_cells, seed)
     for rounds_left in range(_SPLITTING_ROUNDS, -1, -1):
         cells, borders = _borders(sample, centers)
-        margin = _margin(cells, borders, probes, partners)
+        limits = np.quantile(borders[held_out], np.minimum(np.array(_MEAN_CELLS_PER_ROW) / borders.shape[1], 1))
+        margin = float(np.clip(_meeting_margin(cells, borders, probes, partners), *limits))
         loads = np.bincount(cells[borders <= margin], minlength=len(centers))
-        crowded = np.flatnonzero((loads > most) & (np.bincount(cells[:, 0], minlength=len(centers)) > 1))
+        crowded = np.flatnonzero((loads > most) & (np.bincount(cells[is_fitted, 0], minlength=len(centers)) > 1))
         if not (rounds_left and len(crowded)) or len(centers) > 4 * n_cells:
             break
-        pieces = [_k_means(sample[np.flatnonzero(cells[:, 0] == at)], ceil(loads[at] / most), seed) for at in crowded]
+        pieces = [_k_means(sample, is_fitted & (cells[:, 0] == at), ceil(loads[at] / most), seed) for at in crowded]
         centers = np.unique(np.vstack([np.delete(centers, crowded, axis=0), *pieces]), axis=0)
     return centers, np.array([margin])
 
 
-def _margin(cells: np.ndarray, borders: np.ndarray, rows: np.ndarray, partners: np.ndarray) -> float:
+def _meeting_margin(cells: np.ndarray, borders: np.ndarray, rows: np.ndarray, partners: np.ndarray) -> float:
     rows, partners = np.repeat(rows, partners.shape[1]), partners.ravel()
     same_cell = cells[rows, :, None] == cells[partners, None, :]
     meeting = np.where(same_cell, np.maximum(borders[rows, :, None], borders[partners, None, :]), np.inf).min(
         axis=(1, 2)
     )
-    limits = np.quantile(borders, np.minimum(np.array(_MEAN_CELLS_PER_ROW) / borders.shape[1], 1))
-    return float(np.clip(np.quantile(meeting, _MEETING_SHARE, method="higher"), *limits))
+    return float(np.quantile(meeting, _MEETING_SHARE, method="higher"))
 
 
-def _k_means(rows: Block, n_centers: int, seed: int) -> np.ndarray:
+def _k_means(sample: Block, chosen: np.ndarray, n_centers: int, seed: int) -> np.ndarray:
+    rows = sample[np.flatnonzero(chosen)]
     if not isinstance(rows, np.ndarray):  # scikit-learn takes 32-bit indices only
         rows = type(rows)((rows.data, rows.indices.astype(np.int32), rows.indptr.astype(np.int32)), shape=rows.shape)
-    model = KMeans(min(n_centers, rows.shape[0]), init="random", n_init=1, max_iter=12, random_state=seed % 2**32)
+    model = KMeans(
+        min(n_centers, rows.shape[0]), init="random", n_init=1, max_iter=12, random_state=seed % 2**32, copy_x=False
+    )
     # One thread, because sums round differently with more. Copies of one row make fewer centres, which is harmless.
     with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)

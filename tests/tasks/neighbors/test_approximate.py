@@ -51,6 +51,12 @@ def test_cells_cover_rows_and_queries(small_cells, container):
     assert recall(index.query(queries, 10).distances, to_dense(X), 10, to_dense(queries)) > 0.93
 
 
+def test_a_row_is_in_three_cells_on_average_even_if_the_sample_is_small(small_cells, monkeypatch):
+    monkeypatch.setattr(_partition, "_SAMPLE_PER_CELL", 8)
+    members = _partition.partition(np.random.default_rng(0).normal(size=(20_000, 40)), 0).members
+    assert 2.5 < np.count_nonzero(members >= 0) / 20_000 < 3.2
+
+
 def test_the_graph_follows_from_the_data_and_the_seed_alone(small_cells):
     X = clustered(1500)
     expected = [
