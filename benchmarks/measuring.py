@@ -1,11 +1,16 @@
 """What the benchmarks share: clocks, a local cluster, and finding the public data."""
 
 import time
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
-from distributed import Client
+from dask.utils import key_split
+from distributed import Client, get_task_stream
+
+from shortlist_pipeline._cluster import ClusterConfig, connect
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:
@@ -19,10 +24,19 @@ def best_of(repeats: int, *works: Callable[[], Any]) -> list[float]:
     return [min(times) for times in zip(*([timed(work)[0] for work in works] for _ in range(repeats)), strict=True)]
 
 
-def local_client(workers: int, memory: str = "auto") -> Client:
-    return Client(
-        n_workers=workers, threads_per_worker=1, memory_limit=memory, host="127.0.0.1", dashboard_address="127.0.0.1:0"
-    )
+def local_client(workers: int, memory: str = "auto") -> AbstractContextManager[Client]:
+    """The cluster that a command would start."""
+    return connect(ClusterConfig(workers=workers, memory=memory))
+
+
+@contextmanager
+def task_seconds(client: Client) -> Iterator[Counter[str]]:
+    """The workers' time by the name of the task, filled in on leaving."""
+    seconds: Counter[str] = Counter()
+    with get_task_stream(client) as stream:
+        yield seconds
+    for task in stream.data:
+        seconds[key_split(task["key"])] += sum(part["stop"] - part["start"] for part in task["startstops"])
 
 
 def find(data: Path, name: str) -> Path:

@@ -24,6 +24,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help="by default, all")
     parser.add_argument("--data", type=Path)
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="a new folder for the sweeps' runs")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()!r}; choose from {', '.join(PARTS)}")
@@ -37,7 +38,7 @@ def main() -> None:
         if "neighbors" in parts:
             neighbors.auto_rule()
         if "sweep" in parts and options.data:
-            sweeps.cimap_uci(options.data.resolve(), Path(scratch))
+            sweeps.cimap_uci(options.data.resolve(), options.keep or Path(scratch))
         if "scale" in parts:
             scale.scale(Path(scratch))
 

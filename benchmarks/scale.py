@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from distributed import Client
 from sklearn.neighbors import NearestNeighbors
 
 import generated
-from measuring import local_client, timed
+from measuring import local_client, task_seconds, timed
 from shortlist._blocks import fixed_spans
 from shortlist._learners.hale import match, row_graph
 from shortlist._numerics.reconstruction import convex_weights, reconstruct, vote
@@ -78,6 +79,11 @@ def _exact(store: Store) -> tuple[float, float]:
     return seconds, average_precision(store.truth[n:], scores)
 
 
+def _show_longest(stages: Counter[str]) -> None:
+    longest = ", ".join(f"{name} {seconds:.0f}" for name, seconds in stages.most_common(12))
+    print(f"  {stages.total():.0f} s in tasks: {longest}", flush=True)
+
+
 def scale(scratch: Path) -> None:
     stores = [generated.as_store(Location(scratch / f"{times}.zarr"), times * NUS_WIDE_ROWS) for times in (1, 10)]
     with local_client(2, "2GB") as client:
@@ -88,16 +94,20 @@ def scale(scratch: Path) -> None:
         )
         times, fits = [], []
         for store in stores:
-            seconds, fit = _hale(store, scratch, client)
+            with task_seconds(client) as stages:
+                seconds, fit = _hale(store, scratch, client)
             print(
                 f"HALE, {store.n_rows:,} rows, warm: {seconds:.1f} s, recall@10 {fit.neighbor_recall:.3f}, "
                 f"average precision {fit.average_precision:.4f}",
                 flush=True,
             )
-            rebalancing, n_rows = _cimap(store, scratch, client)
+            _show_longest(stages)
+            with task_seconds(client) as stages:
+                rebalancing, n_rows = _cimap(store, scratch, client)
             print(
                 f"CIMAP-SMOTE, {store.n_rows:,} rows to {n_rows:,}, written as a store: {rebalancing:.1f} s", flush=True
             )
+            _show_longest(stages)
             times.append(np.array([seconds, rebalancing, seconds + rebalancing]))
             fits.append(fit)
         print(

@@ -9,14 +9,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from distributed import get_task_stream
 from sklearn.metrics import precision_recall_fscore_support
 from sklearn.preprocessing import MinMaxScaler
 from threadpoolctl import threadpool_limits
 
 import baselines
 import shortlist
-from measuring import find, local_client, timed
+from measuring import find, local_client, task_seconds
 
 SAMPLE_PER_METHOD = 4  # of the 280 fits for each data set, sampler and learner
 
@@ -53,16 +52,12 @@ def _loop_seconds(results: pd.DataFrame, data: Path) -> float:
 
 def _sweep(data: Path, out: Path, workers: int) -> tuple[float, float]:
     """The seconds from the cluster's start to the report, and the share of them that the workers spent in tasks."""
-    starting, client = timed(lambda: local_client(workers))
-    command = ["sweep", "cimap-uci", "--data", data, "--out", out, "--scheduler", client.scheduler.address]
-    with client, get_task_stream(client) as stream:
-        seconds, _ = timed(
-            lambda: subprocess.run(
-                [sys.executable, "-m", "shortlist_pipeline", *command], check=True, capture_output=True
-            )
-        )
-    busy = sum(part["stop"] - part["start"] for task in stream.data for part in task["startstops"])
-    return starting + seconds, busy / workers / (starting + seconds)
+    start = time.perf_counter()
+    with local_client(workers) as client, task_seconds(client) as busy:
+        command = ["sweep", "cimap-uci", "--data", data, "--out", out, "--scheduler", client.scheduler.address]
+        subprocess.run([sys.executable, "-m", "shortlist_pipeline", *command], check=True, capture_output=True)
+        seconds = time.perf_counter() - start
+    return seconds, busy.total() / workers / seconds
 
 
 def cimap_uci(data: Path, scratch: Path) -> None:
