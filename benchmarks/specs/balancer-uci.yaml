@@ -24,9 +24,8 @@ datasets:
     truth: -1
     drop: [0]  # sex, which the paper leaves out
     max_imbalance: 50
-    noise: [{p: 0.2, r: 1}, {p: 0.6, r: 3}]  # the costly set gets two
-noise:  # six of the preset's 28 configurations
-  - {p: [0.2, 0.6], r: [1, 3]}
-  - {p: 1.0, r: 1, epsilon: [0.2, 0.6]}
+noise:
+  - {p: [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7], r: [1, 2, 3]}
+  - {p: 1.0, r: 1, epsilon: [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7]}
 samplers: [none, auto]
 learners: [plknn, plsvm, clpl, ipal]

@@ -28,7 +28,7 @@ def descend(rows: Block, k: int, seed: int) -> Neighbors:
         return nearest(rows, rows, k)
     with _one_at_a_time, warnings.catch_warnings():
         if "pynndescent" not in sys.modules:
-            logging.getLogger("shortlist").warning("Loading pynndescent, which compiles for a minute or so.")
+            logging.getLogger("shortlist").warning("Loading pynndescent. Its first use compiles for a few minutes.")
         from pynndescent import NNDescent
 
         warnings.filterwarnings("ignore", "Failed to correctly find n_neighbors")  # the caller fills the gaps
