@@ -24,8 +24,12 @@ _END_SECONDS = 1
 _LEAST_WORKER_BYTES = 2**30
 _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
 _LOCAL_SETTINGS = {
+    # The scheduler shares the workers' cores, and whatever wakes on a worker takes the GIL from the fits.
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.system-monitor.interval": "2s",
+    "distributed.worker.memory.monitor-interval": "250ms",
     "distributed.worker.profile.enabled": True,
-    "distributed.worker.profile.interval": "100ms",  # every 10 ms, the default, it takes the GIL from the fits
+    "distributed.worker.profile.interval": "100ms",
     "distributed.admin.system-monitor.gil.enabled": False,
 }
 

@@ -14,7 +14,7 @@ from shortlist_pipeline._sweep.progress import Progress
 from shortlist_pipeline._sweep.tasks import Receipt, Task, record_failure
 from shortlist_pipeline._sweep.work import Protocol, Split, Unit
 
-_TASK_SECONDS = 1.0
+_TASK_SECONDS = 2.0
 _MOST_TASKS = 5000  # that are unfinished on the scheduler at once
 _MOST_ATTEMPTS = 3
 _POLL_SECONDS = 0.25

@@ -1,16 +1,17 @@
 """One task: do some units, store each outcome, and let no fit take another with it."""
 
 import logging
+import sys
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from distributed import Client
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from shortlist._blocks import use_engine
 from shortlist_pipeline._graphs import DaskEngine, SharingEngine, reusing_memory
@@ -141,9 +142,15 @@ def _in_memory(protocol: Protocol, units: list[Unit]) -> Events:
         _workspace.clear()
         _workspace[protocol] = Folds(protocol, in_memory=True), SharingEngine(protocol.folder.stages)
     folds, engine = _workspace[protocol]
-    with threadpool_limits(1), reusing_memory(), use_engine(engine), _only_warnings():
+    with _thread_pools(len(sys.modules)).limit(limits=1), reusing_memory(), use_engine(engine), _only_warnings():
         for unit in units:
             yield from do_unit(unit, protocol, folds)
+
+
+@lru_cache(1)
+def _thread_pools(n_modules: int) -> ThreadpoolController:
+    """Finding them takes 20 ms, so it is done again only after an import."""
+    return ThreadpoolController()
 
 
 @contextmanager

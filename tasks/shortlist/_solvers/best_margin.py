@@ -9,6 +9,7 @@ from shortlist._solvers.design import Design
 
 FIRST_STEP = 3.0  # in units of the margin
 PENALTY_STEPS = 10  # where the rows hardly vary, a step removes at most one such part of the weights
+_BARS = np.array([[-np.inf, 0], [0, -np.inf]])
 
 
 def maximize_best_margin(
@@ -41,17 +42,20 @@ def maximize_best_margin(
 def _violations(scores: np.ndarray, is_candidate: np.ndarray) -> np.ndarray:
     """Minus the mean loss's slope: non-zero at the best candidate and its best rival, in rows within the margin."""
     result = np.zeros(scores.shape)
-    share = 1 / len(scores)
+    share, n_labels = 1 / len(scores), scores.shape[1]
     for row in range(len(scores)):
-        best, rival, best_score, rival_score = 0, 0, -np.inf, -np.inf
-        for label in range(scores.shape[1]):
-            score = scores[row, label]
-            inside = score if is_candidate[row, label] else -np.inf
-            outside = -np.inf if is_candidate[row, label] else score
-            best = label if inside > best_score else best
-            rival = label if outside > rival_score else rival
+        # Tables and arithmetic stand in for branches, which could not be predicted.
+        best_score = rival_score = -np.inf
+        for label in range(n_labels):
+            allowed = np.uint8(is_candidate[row, label])
+            inside, outside = scores[row, label] + _BARS[allowed, 0], scores[row, label] + _BARS[allowed, 1]
             best_score = inside if inside > best_score else best_score
             rival_score = outside if outside > rival_score else rival_score
         if best_score - rival_score < 1:
-            result[row, best], result[row, rival] = share, -share
+            best = rival = 1  # counted from the end, so that the lower label wins a tie
+            for label in range(n_labels):
+                allowed, score = is_candidate[row, label], scores[row, label]
+                best = max(best, (n_labels - label) * (allowed & (score == best_score)))
+                rival = max(rival, (n_labels - label) * (~allowed & (score == rival_score)))
+            result[row, -best], result[row, -rival] = share, -share
     return result

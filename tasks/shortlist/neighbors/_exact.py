@@ -48,7 +48,7 @@ def nearest(queries: Block, source: Block, k: int) -> Neighbors:
     # Copies are searched once: over-sampled data is full of them, and they tie.
     queries = to_dense(queries)
     firsts, groups = _distinct_rows(source)
-    asked, answers = _distinct_rows(queries)
+    asked, answers = (firsts, groups) if queries is source else _distinct_rows(queries)
     indices, distances = _settle(_subset(queries, asked), _subset(source, firsts), min(k, len(firsts)))
     if len(firsts) < len(source):
         indices, distances = _with_copies(indices, distances, groups, k)
@@ -62,6 +62,8 @@ def _subset(X: np.ndarray, rows: np.ndarray) -> np.ndarray:
 def _distinct_rows(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The first row of each set of copies, rising, and each row's set. A copy that is missed only costs time."""
     keys = np.einsum("ij,j->i", X, uniform(0, np.arange(X.shape[1])).astype(X.dtype))
+    if len(np.unique(keys)) == len(X):  # much quicker than the stable sort
+        return np.arange(len(X)), np.arange(len(X))
     order = np.argsort(keys, kind="stable")
     repeats = np.flatnonzero(keys[order[1:]] == keys[order[:-1]]) + 1
     starts = np.ones(len(X), dtype=bool)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shortlist._blocks import Rows, build, collect, fixed_spans, gather, is_lazy, is_sparse, row_bytes, spans
+from shortlist._blocks import Rows, block_of, build, collect, fixed_spans, gather, is_lazy, is_sparse, row_bytes, spans
 from shortlist._errors import InputError
 from shortlist._inputs import as_features
 from shortlist._parameters import NEIGHBORS, integer
@@ -75,7 +75,7 @@ class NeighborIndex:
 
 
 def _search(span: slice, queries: Rows, X: Rows, k: int) -> Neighbors:
-    return scan(queries[span], X, k)
+    return scan(block_of(queries, span), X, k)
 
 
 def _search_own(span: slice, X: Rows, k: int) -> Neighbors:
