@@ -10,9 +10,11 @@ from scipy import sparse
 
 from shortlist._blocks import (
     Block,
+    Rows,
     entry_rows,
     fixed_spans,
     map_rows,
+    put,
     reorder,
     row_bytes,
     take_rows,
@@ -41,7 +43,7 @@ class _Part:
 
     data: Data
     is_new: bool
-    origin: np.ndarray
+    origin: Rows
 
 
 def check_rebalance_target(out: Location, force: bool) -> None:
@@ -64,12 +66,12 @@ def rebalance(
         raise InputError(f"{out}: {data.X.shape[1]:,} features are too many for a table. End the name in .zarr.")
     if not is_table:
         workspace.require_access(writable=workspace.out_folder)
-    parts = (_Part(data, False, np.arange(data.n_rows)), _new_rows(data, sampler, scale))
+    parts = (_Part(data, False, put(np.arange(data.n_rows))), _new_rows(data, sampler, scale))
     if is_table:
         write_table(out, _tables(parts), force)
     else:
         in_one_task("write-store", _write_store, out, parts, force, workspace.chunk_rows)
-    return f"Added {counted(len(parts[1].origin), 'new row')} to {counted(data.n_rows, 'given row')}."
+    return f"Added {counted(parts[1].origin.shape[0], 'new row')} to {counted(data.n_rows, 'given row')}."
 
 
 def _new_rows(data: Data, sampler: Any, scale: str) -> _Part:
@@ -84,7 +86,7 @@ def _new_rows(data: Data, sampler: Any, scale: str) -> _Part:
     if scale != "none" and len(new):
         X = map_rows(_in_own_units, X, reorder("own-units", given.X, origin), args=(preparation,))
     rows = Data(data.source, data.label_names, data.feature_names, data.schema, data.notes, X, Y)
-    return _Part(rows, True, used[whole(origin)])
+    return _Part(rows, True, put(used[whole(origin)]))
 
 
 def _in_own_units(new: Block, sources: Block, preparation: Preparation) -> Block:
@@ -105,7 +107,8 @@ def _blocks(parts: tuple[_Part, _Part], bytes_per_row: float) -> Iterator[tuple[
     given, start = parts[0].data, 0
     names = {name: rows[:] for name in ("ids", "groups", "folds") if (rows := getattr(given, name)) is not None}
     for part in parts:
-        for span in fixed_spans(len(part.origin), bytes_per_row) if len(part.origin) else ():
+        n_rows = part.origin.shape[0]
+        for span in fixed_spans(n_rows, bytes_per_row) if n_rows else ():
             origin = part.origin[span]
             block = replace(part.data.block(span), **{name: values[origin] for name, values in names.items()})
             yield start, _Part(block, part.is_new, origin)
