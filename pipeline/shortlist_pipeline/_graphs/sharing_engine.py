@@ -1,12 +1,12 @@
 """Run block functions in this process, doing work that several fits ask for only once."""
 
 import threading
-import time
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from shortlist._blocks import Engine, row_bytes
+from shortlist_pipeline._graphs.clock import working_seconds
 from shortlist_pipeline._graphs.keys import content_key
 from shortlist_pipeline._graphs.stages import Stage
 from shortlist_pipeline._store import DamagedData, Location
@@ -20,15 +20,16 @@ _lock = threading.Lock()
 
 
 class SharingEngine(Engine):
-    """Remembers shared results by their inputs' content: in this process, and in `cache` for the others if given.
-
-    `saved_seconds` adds up what the results that were found had cost, so that a fit can be charged for them.
-    """
+    """Remembers shared results by their inputs' content: in this process, and in `cache` for the others if given."""
 
     def __init__(self, cache: Location | None = None) -> None:
         super().__init__()
         self.cache = cache
         self.saved_seconds = 0.0
+
+    def clock(self) -> float:
+        """Runs on by what a shared result had cost, so that a fit's time does not depend on who came first."""
+        return working_seconds() + self.saved_seconds
 
     def build(
         self, name: str, function: Callable[..., Any], spans: Sequence[slice], *args: Any, shared: bool = False
@@ -43,9 +44,9 @@ class SharingEngine(Engine):
             result, seconds = found
             self.saved_seconds += seconds
         else:
-            start = time.perf_counter() + self.saved_seconds
+            start = self.clock()
             result = super().build(name, function, spans, *args)
-            seconds = time.perf_counter() + self.saved_seconds - start
+            seconds = self.clock() - start
             if stage and seconds > _WORTH_STORING_SECONDS:
                 stage.finish([stage.write_block(slice(0, 0), result)], seconds)
         _remember(key, result, seconds)

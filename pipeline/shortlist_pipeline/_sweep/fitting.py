@@ -1,6 +1,5 @@
 """Tune, fit and apply one learner."""
 
-import time
 import warnings
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -14,6 +13,7 @@ from shortlist._learners.base import Learner, PartialLabelLearner
 from shortlist._metric_table import MULTI, SINGLE
 from shortlist._random import derive_seed
 from shortlist.model_selection import assign_folds
+from shortlist_pipeline._graphs import SharingEngine, working_seconds
 from shortlist_pipeline._runs import Outcome
 from shortlist_pipeline._sweep.examples import Examples
 from shortlist_pipeline._sweep.folds import in_form_for, is_ours
@@ -101,8 +101,8 @@ def run_trial(trial: Trial) -> Outcome:
 
 
 def _clock() -> float:
-    """Runs on by what a shared neighbour search had cost, so that a fit's time does not depend on who came first."""
-    return time.perf_counter() + getattr(current_engine(), "saved_seconds", 0.0)
+    engine = current_engine()
+    return engine.clock() if isinstance(engine, SharingEngine) else working_seconds()
 
 
 def _learner(trial: Trial, method: Method) -> Any:

@@ -3,12 +3,10 @@
 import errno
 from collections.abc import Iterator
 from dataclasses import replace
-from inspect import signature
 
-from shortlist._blocks import Engine, Rows, collect, is_lazy, use_engine, whole
+from shortlist._blocks import collect, is_lazy, use_engine, whole
 from shortlist._metric_table import SINGLE
 from shortlist._random import derive_seed
-from shortlist.neighbors import knn_graph
 from shortlist_pipeline._graphs import SharingEngine
 from shortlist_pipeline._runs import Outcome
 from shortlist_pipeline._store import DamagedData
@@ -19,10 +17,7 @@ from shortlist_pipeline._sweep.methods import Method, learner_class, make_sample
 from shortlist_pipeline._sweep.work import Protocol, Unit
 
 _ERROR_LENGTH = 1000
-_WARM_UP_ROWS = 64
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
-
-_loaded_searches: set[tuple[object, ...]] = set()
 
 
 def do_unit(unit: Unit, protocol: Protocol, folds: Folds) -> Iterator[Step | Outcome]:
@@ -36,7 +31,6 @@ def do_unit(unit: Unit, protocol: Protocol, folds: Folds) -> Iterator[Step | Out
         if split.source.task == SINGLE or method.name != "none":
             train = train.with_candidates()
         sampler = make_sampler(method, seed=derive_seed(protocol.seed, "sampler", *names), neighbors=protocol.neighbors)
-        _load_search(unit, train.X)
         yield Step(unit.fit_ids)
         replenished = replenish(train, sampler)
     except (Exception, SystemExit) as error:
@@ -56,17 +50,6 @@ def do_unit(unit: Unit, protocol: Protocol, folds: Folds) -> Iterator[Step | Out
         except (Exception, SystemExit) as error:
             outcome = _failure(fit.id, error)
         yield outcome
-
-
-def _load_search(unit: Unit, X: Rows) -> None:
-    """Have numba load the neighbour search off the clock: the first search's time is charged to all who share it."""
-    if is_lazy(X) or (kind := (type(X), X.dtype, X.shape[1])) in _loaded_searches or X.shape[0] < 2:
-        return
-    classes = (learner_class(fit.learner, unit.split.source.task) for fit in unit.fits)
-    if unit.sampler.name != "none" or any("neighbors" in signature(found).parameters for found in classes):
-        with use_engine(Engine()):
-            knn_graph(X[:_WARM_UP_ROWS], 1, method="exact")
-        _loaded_searches.add(kind)
 
 
 def _in_one_task(trial: Trial) -> Outcome:

@@ -169,7 +169,6 @@ def test_a_folds_graph_is_searched_once_for_all_noise_settings(tmp_path):
             sys.setprofile(None)
         return calls.count("call")
 
-    searches({"p": 0.1, "r": 1}, seed=100)  # a process's first unit also warms the search up
     assert searches({"p": [0.1, 0.3], "r": [1, 2]}, seed=101) == searches({"p": 0.1, "r": 1}, seed=102) > 0
 
 
