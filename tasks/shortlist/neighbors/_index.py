@@ -86,7 +86,7 @@ def prefers_approximate(X: Rows) -> bool:
     """The rule of `auto`, from the timings of benchmarks/neighbors.py. It allows for pynndescent's start-up."""
     n, d = X.shape
     if is_sparse(X):
-        return n > 150_000
+        return n > 500_000
     if d <= TREE_FEATURES:
         return n > 2_000_000  # a tree is fast at any size, but stored rows need a tree for each pair of blocks
     return n * n * (d + 40) > 2e12
