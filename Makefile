@@ -8,7 +8,7 @@ demo: $(VENV)/.installed  ## A small real sweep on a local cluster, ending in a 
 	$(BIN)/shortlist demo
 
 test: $(VENV)/.installed  ## All tests, and the examples in docstrings and docs
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .
@@ -24,5 +24,6 @@ benchmarks: $(VENV)/.installed  ## Every figure of docs/performance.md; DATA is 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit("shortlist needs Python 3.11 or later; pass PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e ".[dev]"
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt -e ".[dev]"
+	$(BIN)/python -m compileall -qq -j 0 -x /tests/ $(VENV)/lib tasks pipeline  # in a third of pip's time
 	touch $@

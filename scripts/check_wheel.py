@@ -32,6 +32,7 @@ def main() -> None:
         homes = "import shortlist, shortlist_pipeline as p; print(shortlist.__file__, p.__file__)"
         if subprocess.check_output([sys.executable, "-c", homes], **elsewhere).count(str(work.name)) != 2:
             sys.exit("The checkout was imported in place of the wheel.")
+        (work / "cluster.yaml").write_text("workers: 1\ndashboard: 127.0.0.1:0\n")  # each worker would compile anew
         subprocess.run([work / "site/bin/shortlist", "demo", "--out", "demo"], check=True, **elsewhere)
         print(f"{wheel.name} ran the demo; its report has {(work / 'demo/report.html').stat().st_size:,} bytes.")
 

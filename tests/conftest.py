@@ -8,6 +8,14 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# pynndescent compiles for minutes. One process does that while another fills numba's cache with our own kernels.
+FIRST = ("tests/tasks/neighbors/test_approximate.py", "tests/tasks/", "tests/pipeline/sweep/", "tests/test_docs.py")
+
+
+def pytest_collection_modifyitems(items):
+    """Slow files run early, so that no process is left working alone at the end."""
+    items.sort(key=lambda item: [not item.nodeid.startswith(path) for path in FIRST])
+
 
 @pytest.fixture(scope="session")
 def shared_data():
