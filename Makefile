@@ -1,14 +1,20 @@
 PYTHON ?= python3
 VENV ?= .venv
+CONSTRAINTS ?= constraints.txt
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint wheel benchmarks
+.PHONY: demo test test-lowest lint wheel benchmarks
 
 demo: $(VENV)/.installed  ## A small real sweep on a local cluster, ending in a report
 	$(BIN)/shortlist demo
 
 test: $(VENV)/.installed  ## All tests, and the examples in docstrings and docs
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+
+test-lowest:  ## The tests on the oldest versions that pyproject.toml allows
+	mkdir -p .venv-lowest
+	sed -nE 's/.*"([a-z0-9.-]+)(\[.*\])?>=([0-9.]+)".*/\1==\3/p' pyproject.toml > .venv-lowest/constraints.txt
+	$(MAKE) test VENV=.venv-lowest CONSTRAINTS=.venv-lowest/constraints.txt
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .
@@ -21,9 +27,9 @@ wheel: $(VENV)/.installed  ## Build a wheel, install it elsewhere and run it the
 benchmarks: $(VENV)/.installed  ## Every figure of docs/performance.md; DATA is the folder of the public data sets
 	$(BIN)/python benchmarks/run.py $(if $(DATA),--data $(DATA))
 
-$(VENV)/.installed: pyproject.toml constraints.txt
+$(VENV)/.installed: pyproject.toml $(CONSTRAINTS)
 	@$(PYTHON) -c 'import sys; sys.exit("shortlist needs Python 3.11 or later; pass PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt -e ".[dev]"
-	$(BIN)/python -m compileall -qq -j 0 -x /tests/ $(VENV)/lib tasks pipeline  # in a third of pip's time
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile -c $(CONSTRAINTS) -e ".[dev]"
+	$(BIN)/python -m compileall -qq -j 0 -x /tests/ $(VENV)/lib tasks pipeline  # pip would do it on one core
 	touch $@
