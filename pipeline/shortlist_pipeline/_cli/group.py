@@ -2,6 +2,7 @@
 
 import errno
 import logging
+import re
 import signal
 import sys
 import threading
@@ -33,7 +34,7 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with _logging_to_stderr(), _termination_as_interrupt():
+            with _logging_to_stderr(ctx), _termination_as_interrupt():
                 return super().invoke(ctx)
         except InputError as error:
             _exit(ctx, BAD_INPUT, f"Error: {error}", error)
@@ -55,20 +56,33 @@ class Commands(click.Group):
 
 
 def _exit(ctx: click.Context, status: int, message: str, error: BaseException) -> None:
-    click.echo("\n".join([message, *getattr(error, "__notes__", ())]), err=True)
+    click.echo("\n".join([_with_flags(ctx, message), *getattr(error, "__notes__", ())]), err=True)
     ctx.exit(status)
+
+
+def _with_flags(ctx: click.Context, message: str) -> str:
+    """The readers name their options as Python and specs do, `skip_rows`. A command that has --skip-rows says that."""
+    assert isinstance(ctx.command, click.Group)
+    command = ctx.command.commands.get(ctx.invoked_subcommand or "")
+    flags = {option.name: "/".join(option.opts + option.secondary_opts) for option in command.params} if command else {}
+    return re.sub(r"`(\w+)`", lambda found: flags.get(f"read_{found[1]}", found[0]), message)
 
 
 class _Stderr(logging.Handler):
     """Looks the stream up anew each time, since a progress bar replaces it."""
 
+    def __init__(self, ctx: click.Context) -> None:
+        super().__init__()
+        self._ctx = ctx
+
     def emit(self, record: logging.LogRecord) -> None:
-        print(f"{'Warning: ' if record.levelno >= logging.WARNING else ''}{record.getMessage()}", file=sys.stderr)
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + _with_flags(self._ctx, record.getMessage()), file=sys.stderr)
 
 
 @contextmanager
-def _logging_to_stderr() -> Iterator[None]:
-    handler, level, propagate = _Stderr(), log.level, log.propagate
+def _logging_to_stderr(ctx: click.Context) -> Iterator[None]:
+    handler, level, propagate = _Stderr(ctx), log.level, log.propagate
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     log.propagate = False

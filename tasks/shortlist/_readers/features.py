@@ -16,7 +16,7 @@ from shortlist._readers.schema import Encoding, Schema
 from shortlist._readers.table import Batch, Table, shown
 from shortlist._readers.values import Where
 
-_STRAY = "Correct or empty the cell; or name the column as `categorical` if it holds categories, or `drop` it."
+_STRAY = "Correct or empty the cell; or name the column with `categorical` if it holds categories, or with `drop`."
 
 
 class FeatureEncoder:
@@ -94,7 +94,7 @@ class FeatureEncoder:
         for row in np.flatnonzero(values.mask(pc.not_equal(pc.list_value_length(column), width)))[:1]:
             raise InputError(
                 f"{where(row)}: {shown(column[row].as_py())} is not a list of {width} numbers, as in other rows. "
-                "Correct it, or `drop` the column."
+                "Correct it, or name the column with `drop`."
             )
         vectors = np.full((len(column), width), np.nan, self.schema["dtype"])
         with np.errstate(over="ignore"):

@@ -127,7 +127,7 @@ def _is_header(first: list[str], rest: list[list[str]], where: str) -> bool:
     if n_words or (counts_up and fractions and not label_recurs):
         word = f" ({cells[0][words[0] & numeric][0]!r} is not a number)" if n_words else ""
         raise InputError(
-            f"{where}: this row may be data or the columns' names{word}. Set the option `header` to true or false."
+            f"{where}: this row may be data or the columns' names{word}. Say which with the option `header`."
         )
     return False
 

@@ -116,7 +116,7 @@ def test_evaluate_is_a_sweep_and_a_failed_fit_is_status_1(birds, tmp_path):
         ("sweep spec.yaml --out run --cluster a.yaml --scheduler b", "either --cluster or --scheduler"),
         ("evaluate birds.csv --candidates maybe --learner plknn --set k", "KEY=VALUE"),
         ("evaluate birds.csv --candidates mabye --learner plknn", "Did you mean 'maybe'?"),
-        ("evaluate birds.csv --labels many", "`labels` must be a whole number"),
+        ("evaluate birds.csv --labels many", "--labels must be a whole number"),
         ("status nowhere", "does not exist"),
         ("report .", "is not a run"),
         ("preset hale", "There is no preset"),

@@ -116,3 +116,9 @@ def test_sparse_rows_and_very_many_labels():
     ):
         assert words in shown
     assert "\x1b" not in shown
+
+
+def test_a_message_names_the_flags_that_settle_it():
+    Path("t.csv").write_text("400,500,600,y\n.5,2,1,u\n3,4,1,v\n")
+    assert "the option --header/--no-header." in refused("info t.csv --candidates -1")
+    assert "the option --candidates, or with --truth" in refused("info t.csv --header")
