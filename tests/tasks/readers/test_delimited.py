@@ -151,3 +151,16 @@ def test_written_cells_come_back_unchanged(write):
     data = read(write(text.getvalue()), id="id")
     assert label_sets(data) == [set(row) for row in rows]
     assert (data.ids[3], data.feature_names) == ("=3", ["=x"])
+
+
+@pytest.mark.parametrize("first, step", [(400.5, 0.7), (4000.25, -3.9)])
+def test_wavelengths_above_spectra_are_not_taken_for_a_row(first, step, write):
+    wavelengths, spectra = first + step * np.arange(9), np.random.default_rng(0).random((3, 9)).round(2)
+
+    def file(rows):
+        return write("".join(f"{','.join(map(str, row))},{label}\n" for row, label in zip(rows, "yuvu", strict=True)))
+
+    with pytest.raises(InputError, match=r"line 1.*`header`"):
+        read(file([wavelengths, *spectra]), truth=-1)
+    assert lists(read(file([wavelengths, *spectra]), truth="y").X) == spectra.tolist()
+    assert len(read(file([wavelengths, *np.sort(spectra) + np.arange(9)]), truth=-1).X) == 4  # all rows are in order
