@@ -6,6 +6,7 @@ import threading
 import warnings
 
 import numpy as np
+from scipy import sparse
 
 from shortlist._blocks import Block
 from shortlist.neighbors._distances import NOT_FOUND, Neighbors, direct_distances, keep_nearest
@@ -26,6 +27,9 @@ def descend(rows: Block, k: int, seed: int) -> Neighbors:
     width = max(_LEAST_WIDTH, k + 4 * _SPARE)
     if n < max(_LEAST_ROWS, 2 * width):
         return nearest(rows, rows, k)
+    framed = float32_frame(rows)(rows)[0]
+    if sparse.issparse(framed):
+        framed = sparse.csr_matrix(framed)  # pynndescent 0.6 and earlier take a sparse array for a dense one
     with _one_at_a_time, warnings.catch_warnings():
         if "pynndescent" not in sys.modules:
             logging.getLogger("shortlist").warning("Loading pynndescent. Its first use compiles for a few minutes.")
@@ -33,7 +37,7 @@ def descend(rows: Block, k: int, seed: int) -> Neighbors:
 
         warnings.filterwarnings("ignore", "Failed to correctly find n_neighbors")  # the caller fills the gaps
         # One thread, because the result depends on their number.
-        index = NNDescent(float32_frame(rows)(rows)[0], n_neighbors=width, delta=_SETTLED, random_state=seed, n_jobs=1)
+        index = NNDescent(framed, n_neighbors=width, delta=_SETTLED, random_state=seed, n_jobs=1)
         proposed = index.neighbor_graph[0][:, : k + _SPARE].astype(np.int64)
     missing = proposed < 0
     distances = direct_distances(rows, rows, np.where(missing, 0, proposed))
