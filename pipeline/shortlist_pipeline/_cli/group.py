@@ -1,6 +1,7 @@
 """The one place where errors become messages and exit statuses."""
 
 import errno
+import io
 import logging
 import re
 import signal
@@ -33,6 +34,8 @@ class Commands(click.Group):
         return list(self.commands)
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal has arrows, or the labels' script
         try:
             with _logging_to_stderr(ctx), _termination_as_interrupt():
                 return super().invoke(ctx)

@@ -10,6 +10,7 @@ import sys
 import click
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 from shortlist_pipeline._cli import main
 from shortlist_pipeline._cli.options import parse_settings
@@ -165,3 +166,11 @@ def test_an_s3_server_that_does_not_answer_is_a_clear_error(tmp_path):
         command = [sys.executable, "-m", "shortlist_pipeline", "status", "s3://lab/night"]
         result = subprocess.run(command, env=variables, capture_output=True, text=True)
     assert result.returncode == 2 and result.stderr.startswith("Error: S3 cannot be used (Could not connect")
+
+
+@pytest.mark.parametrize(("command", "shown"), [("info", r"\u0416"), ("evaluate --learner plknn --folds 2", r"\u2191")])
+def test_what_a_terminal_cannot_show_is_escaped(command, shown, tmp_path):
+    table = tmp_path / "t.csv"
+    table.write_text("a,candidates\n" + "1,Ж\n2,owl\n" * 6, encoding="utf-8")
+    result = CliRunner(charset="latin-1").invoke(main, [*command.split(), str(table)], catch_exceptions=False)
+    assert result.exit_code == 0 and shown in result.stdout
