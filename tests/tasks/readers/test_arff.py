@@ -31,7 +31,7 @@ WRITTEN = {
     "disorder and weights": SPARSE.replace("{0 1,3 2.5}", "{ 3 '2.5', 0 1 }, {2}"),
     "values on two lines": SPARSE.replace("wren {0,1}", "wren {0,\n 1}"),
     "Windows": SPARSE.replace("\n", "\r\n").encode("utf-16"),
-    "gzip": gzip.compress(SPARSE.encode()),
+    "gzip": gzip.compress(SPARSE.encode(), mtime=0),
 }
 
 

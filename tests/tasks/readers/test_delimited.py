@@ -56,7 +56,7 @@ SAVED = {
     "trailing delimiters below the header": HEADER + "".join(ROWS).replace("\n", ",\n"),
     "pandas index": "," + HEADER + "".join(f"{number},{row}" for number, row in enumerate(ROWS)),
     "our own columns": HEADER.replace("\n", ",shortlist_new\n") + "".join(ROWS).replace("\n", ",1\n"),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
 }
@@ -119,7 +119,7 @@ def test_what_is_ambiguous_names_the_option_that_settles_it(content, message, re
         ("a,a,y\n1,2,u\n", "several columns are named 'a'"),
         ("a,y\n", "has no rows"),
         ("", "is empty"),
-        (gzip.compress(b"a,y\n" + b"1,u\n" * 9999)[:-20], "cut short"),
+        (gzip.compress(b"a,y\n" + b"1,u\n" * 9999, mtime=0)[:-20], "cut short"),
     ],
 )
 def test_faults_are_reported_with_their_place(content, message, write, small_pieces):

@@ -64,7 +64,7 @@ def test_absurd_sizes_are_refused_under_a_memory_cap(write, tmp_path):
         write("0 1:1\n1 4000000000:1\n", "index.svm"): "line 2: 4,000,000,000 features is past the limit",
         write("4000000000 1:1\n", "label.svm"): "1 labels",
         write("@relation 'r -C 1'\n@attribute a {0,1}\n@attribute b real\n@data\n{9999999999 1}", "a.arff"): "is past",
-        write(gzip.compress(b"1" * 2**20) * 2000, "line.csv.gz"): "characters in a line is past the limit",
+        write(gzip.compress(b"1" * 2**20, mtime=0) * 2000, "line.csv.gz"): "characters in a line is past the limit",
         write("a" + ",a" * 200_000, "wide.csv"): "200,001 columns is past the limit",
         write(npz_claiming((10**9, 10**3)), "a.npz"): "the header claims 8,000,000,000,000 bytes",
         write(mat_claiming(np.ones((2, 2))), "dense.mat"): "the size or the type that it claims",
