@@ -124,8 +124,8 @@ def _is_header(first: list[str], rest: list[list[str]], where: str) -> bool:
     counts_up = len(steps) == 1 and min(steps) > 0 and (len(counted) > 2 or counted == ["0", "1"])
     fractions = any(not cell.lstrip("-").isdigit() for cell in cells[1:][numbers[1:] & numeric])
     label_recurs = (words[0] & (cells[1:] == cells[0]).any(axis=0)).any()
-    alone_in_order = _in_order(counted) and not any(_in_order(row[numeric].tolist()) for row in cells[1:])
-    if n_words or (((counts_up and fractions) or alone_in_order) and not label_recurs):
+    alone_monotonic = _monotonic(counted) and not any(_monotonic(row[numeric].tolist()) for row in cells[1:])
+    if n_words or (((counts_up and fractions) or alone_monotonic) and not label_recurs):
         word = f" ({cells[0][words[0] & numeric][0]!r} is not a number)" if n_words else ""
         raise InputError(
             f"{where}: this row may be data or the columns' names{word}. Say which with the option `header`."
@@ -133,7 +133,7 @@ def _is_header(first: list[str], rest: list[list[str]], where: str) -> bool:
     return False
 
 
-def _in_order(cells: list[str]) -> bool:
+def _monotonic(cells: list[str]) -> bool:
     """Whether too many numbers for chance only rise or only fall, as the wavelengths above a spectrum do."""
     try:
         steps = np.diff([float(cell.replace(",", ".")) for cell in cells])
