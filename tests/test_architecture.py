@@ -1,6 +1,8 @@
 """Imports run one way: down this list."""
 
 import ast
+import re
+from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -12,7 +14,8 @@ FILES = {
     for layer in ("tasks", "pipeline")
     for path in (ROOT / layer).rglob("*.py")
 }
-PIPELINE_ORDER = ["_cli", "_labeling", "_sweep", "_report", "_models", "_runs", "_cluster", "_graphs", "_store"]
+PIPELINE_ORDER = ["_cli", "_labeling", "_sweep", "_report", "_models", "_runs", "_cluster", "_engines", "_store"]
+GATES = {"_blocks", "_readers", "_toolkit", "_errors", "_metric_table"}  # the last two import nothing heavy
 LIBRARY_ORDER = ["_recommended", "_samplers", "_learners", "_solvers", "neighbors", "_numerics", "_blocks"]
 
 
@@ -41,6 +44,17 @@ def test_a_part_imports_only_from_the_parts_below_it(package, order):
     assert {level(module) for module in FILES} >= set(range(len(order)))
     edges = [(module, name) for module in FILES if level(module) is not None for name in imports(module)]
     assert not [(module, name) for module, name in edges if level(name) is not None and level(name) < level(module)]
+
+
+def test_the_pipeline_reaches_the_librarys_private_parts_only_through_its_gates():
+    used = {name for module in FILES if module.startswith("shortlist_pipeline") for name in imports(module)}
+    assert {name.removeprefix("shortlist.") for name in used if re.match(r"shortlist\.(.*\.)?_", name)} == GATES
+
+
+def test_no_two_classes_have_one_name():
+    nodes = (node for path in FILES.values() for node in ast.parse(path.read_text()).body)
+    names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef) and not node.name.startswith("_"))
+    assert not [name for name, count in names.items() if count > 1]
 
 
 def test_there_is_no_import_cycle():

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_array, validate_data
 
-from shortlist._blocks import Rows, collect, entry_rows, is_lazy, row_bytes, spans
+from shortlist._blocks import Rows, SparseRows, collect, entry_rows, is_lazy, row_bytes, spans
 from shortlist._errors import InputError
 from shortlist._labels import LabelForm, encode_candidates
 
@@ -82,6 +82,6 @@ def check_candidates(estimator: Any, y: Any, n_rows: int, *, allow_empty_rows: b
     return Y, form
 
 
-def _empty_rows(span: slice, Y: Rows) -> tuple[int, int]:
+def _empty_rows(span: slice, Y: SparseRows) -> tuple[int, int]:
     empty = np.diff(Y[span].indptr) == 0
     return int(empty.sum()), span.start + int(empty.argmax())

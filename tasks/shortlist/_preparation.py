@@ -5,9 +5,19 @@ from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from shortlist._blocks import Block, Rows, collect, entry_rows, fixed_spans, is_sparse, map_rows, row_bytes, with_values
+from shortlist._blocks import (
+    Block,
+    Rows,
+    collect,
+    entry_rows,
+    fixed_spans,
+    is_csr,
+    is_sparse,
+    map_rows,
+    row_bytes,
+    with_values,
+)
 from shortlist._parameters import one_of
 
 SCALES = ("none", "minmax", "standard", "unit")
@@ -62,7 +72,7 @@ def fit_preparation(X: Rows, scale: str = "none") -> Preparation:
 def _summarize(span: slice, X: Rows) -> FeatureSummary:
     block = X[span]
     n, d = block.shape
-    if sparse.issparse(block):
+    if is_csr(block):
         present = ~np.isnan(block.data)
         columns, values = block.indices[present], block.data[present].astype(np.float64)
         zeros = n - np.bincount(block.indices, minlength=d)
@@ -96,9 +106,9 @@ def _combine(a: FeatureSummary, b: FeatureSummary) -> FeatureSummary:
 
 
 def _prepare(block: Block, preparation: Preparation) -> Block:
-    if sparse.issparse(block) and (preparation.center is not None or preparation.offset is not None):
+    if is_csr(block) and (preparation.center is not None or preparation.offset is not None):
         block = block.toarray()
-    is_sparse = sparse.issparse(block)
+    is_sparse = is_csr(block)
     values, columns = (block.data, block.indices) if is_sparse else (block, slice(None))
     if np.isnan(values.min(initial=0)):
         values = np.where(np.isnan(values), preparation.fill[columns].astype(values.dtype), values)
@@ -113,7 +123,7 @@ def _prepare(block: Block, preparation: Preparation) -> Block:
 def unit_rows(block: Block) -> Block:
     """Each row divided by its length. A row of zeros stays."""
     # Squares are added in the order of the features, so that dense and sparse rows get the same bits.
-    if sparse.issparse(block):
+    if is_csr(block):
         rows = entry_rows(block)
         lengths = np.sqrt(np.bincount(rows, block.data.astype(np.float64) ** 2, minlength=block.shape[0]))
         return with_values(block, block.data / np.where(lengths > 0, lengths, 1).astype(block.dtype)[rows])

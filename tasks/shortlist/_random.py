@@ -6,8 +6,8 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from shortlist._compiling import compiled
 from shortlist._errors import InputError
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -42,7 +42,7 @@ def _hash(seed: int, *counters: Any) -> np.ndarray:
     return state
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _scramble(states: np.ndarray) -> None:
     for at, state in enumerate(states):
         state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)

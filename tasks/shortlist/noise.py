@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from shortlist._blocks import Rows, build, entry_rows, is_lazy, row_bytes, spans
+from shortlist._blocks import Rows, SparseRows, entry_rows, is_lazy, map_blocks, row_bytes, spans
 from shortlist._errors import InputError
 from shortlist._labels import encode_candidates
 from shortlist._parameters import NONE, integer, number
@@ -52,7 +52,7 @@ def partial_labels(y: Any, p: float, r: int, epsilon: float | None = None, rando
     if epsilon is not None and r != 1:
         raise InputError(f"epsilon chooses one false label per row, so it needs r = 1, not r = {r}.")
     blocks = spans(n, row_bytes(Y) + 64 * r)
-    noisy = build("noise", _partial_block, blocks, Y, round(p * n), r, epsilon, as_seed(random_state))
+    noisy = map_blocks("noise", _partial_block, blocks, Y, round(p * n), r, epsilon, as_seed(random_state))
     return noisy if is_lazy(noisy) else form.like_matrix(noisy.astype(np.int32))
 
 
@@ -78,11 +78,11 @@ def false_labels(Y: Any, r: int, random_state: Any = None) -> Any:
     integer(0).check("r", r)
     Y, form = encode_candidates(Y)
     r = min(r, Y.shape[1])
-    noisy = build("noise", _false_block, spans(Y.shape[0], row_bytes(Y) + 64 * r), Y, r, as_seed(random_state))
+    noisy = map_blocks("noise", _false_block, spans(Y.shape[0], row_bytes(Y) + 64 * r), Y, r, as_seed(random_state))
     return noisy if is_lazy(noisy) else form.like_matrix(noisy.astype(np.int32))
 
 
-def _partial_block(span: slice, truth: Rows, n_noisy: int, r: int, epsilon: float | None, seed: int) -> Rows:
+def _partial_block(span: slice, truth: SparseRows, n_noisy: int, r: int, epsilon: float | None, seed: int) -> Rows:
     Y, rows = truth[span], np.arange(span.start, span.stop)
     for row in np.flatnonzero(np.diff(Y.indptr) != 1)[:1]:
         raise InputError(
@@ -101,7 +101,7 @@ def _partial_block(span: slice, truth: Rows, n_noisy: int, r: int, epsilon: floa
     return _add_absent(with_partner, rows, elsewhere, 1, seed) - unwanted
 
 
-def _false_block(span: slice, truth: Rows, r: int, seed: int) -> Rows:
+def _false_block(span: slice, truth: SparseRows, r: int, seed: int) -> Rows:
     rows = np.arange(span.start, span.stop)
     return _add_absent(truth[span], rows, np.ones(len(rows), dtype=bool), r, seed)
 

@@ -9,7 +9,7 @@ import click
 
 from shortlist._errors import InputError
 from shortlist._metric_table import MULTI, SINGLE
-from shortlist._readers.options import ReadOptions
+from shortlist._readers import ReadOptions
 
 Command = Callable[..., Any]
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from shortlist._blocks import Rows, collect, fixed_spans, row_bytes, stack_rows, take_rows, whole
+from shortlist._blocks import Rows, SparseRows, collect, compute, fixed_spans, row_bytes, stack_rows, take_rows
 from shortlist_pipeline._labeling.data import Data
 from shortlist_pipeline._labeling.label_table import label_cells, verdict_columns
 from shortlist_pipeline._labeling.tables import write_table
@@ -28,7 +28,7 @@ def clean(
     training = plan_training(source, reading, recipe, workspace)
     data, is_blank = training.data, training.is_blank
     verdicts = _decide(training) if training.is_blockwise else in_one_task("clean", _decide_in_memory, training)
-    is_close = close_calls(whole(verdicts.margin), is_blank)
+    is_close = close_calls(compute(verdicts.margin), is_blank)
     write_table(out, _blocks(data, verdicts, is_blank, is_close), force)
     lines = [
         f"Labelled {counted(data.n_rows, 'row')}. Marked for checking: {counted(int(is_close.sum()), 'close call')} "
@@ -77,7 +77,7 @@ def _blocks(data: Data, verdicts: Verdicts, is_blank: np.ndarray, is_close: np.n
         yield pa.table(verdict_columns(span, verdicts, data.ids, data.label_names) | more)
 
 
-def _agreement(span: slice, chosen: Rows, candidates: Rows, truth: Rows) -> tuple[int, int]:
+def _agreement(span: slice, chosen: Rows, candidates: SparseRows, truth: SparseRows) -> tuple[int, int]:
     """How many rows got just their true labels, among those that have some and not a single candidate."""
     true = truth[span]
     counts = (np.diff(true.indptr) > 0) & (np.diff(candidates[span].indptr) != 1)

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from shortlist._blocks import is_sparse
-from shortlist._readers.schema import listed, width_of
+from shortlist._readers import listed, width_of
 from shortlist_pipeline._labeling.data import Data
 
 _LEAST_ROWS = 10

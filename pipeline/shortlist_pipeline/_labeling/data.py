@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from shortlist._blocks import Rows, build, row_bytes, spans, take_rows, whole
-from shortlist._blocks.rows import concatenate
-from shortlist._dataset import Dataset
+from shortlist import Dataset
+from shortlist._blocks import Rows, SparseRows, compute, concatenate, map_blocks, row_bytes, spans, take_rows
 from shortlist_pipeline._store import Store
 
 ROW_FIELDS = ("X", "candidates", "truth", "truth_known", "ids", "groups", "folds")
@@ -25,8 +24,8 @@ class Data:
     schema: dict[str, Any] | None
     notes: list[str]
     X: Rows
-    candidates: Rows
-    truth: Rows | None = None
+    candidates: SparseRows
+    truth: SparseRows | None = None
     truth_known: Rows | None = None  # None: wherever there is `truth`
     ids: Rows | None = None
     groups: Rows | None = None
@@ -88,7 +87,7 @@ def _with_blank_truth(piece: Data) -> Data:
 
 def label_counts(labels: Rows) -> np.ndarray:
     """The number of labels in each row."""
-    return whole(build("count-labels", _label_counts, spans(labels.shape[0], row_bytes(labels)), labels))
+    return compute(map_blocks("count-labels", _label_counts, spans(labels.shape[0], row_bytes(labels)), labels))
 
 
 def _label_counts(span: slice, labels: Rows) -> np.ndarray:
@@ -99,4 +98,4 @@ def has_truth(data: Data) -> np.ndarray:
     """Whether each row's true labels are known."""
     if data.truth is None or data.truth_known is None:
         return np.full(data.n_rows, data.truth is not None)
-    return whole(data.truth_known)
+    return compute(data.truth_known)

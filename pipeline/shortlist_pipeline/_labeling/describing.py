@@ -9,7 +9,7 @@ import numpy as np
 
 from shortlist import _readers
 from shortlist._blocks import fixed_spans, is_sparse, row_bytes
-from shortlist._readers.schema import listed
+from shortlist._readers import listed
 from shortlist_pipeline._labeling.columns import constant_warning, identifier_warning
 from shortlist_pipeline._labeling.data import Data, from_piece, from_store
 from shortlist_pipeline._labeling.tally import Tally, count_repeats

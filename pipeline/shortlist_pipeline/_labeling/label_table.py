@@ -8,7 +8,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from shortlist._blocks import Rows
-from shortlist._readers.cells import join_labels
+from shortlist._readers import join_labels
 from shortlist_pipeline._labeling.tables import LABEL_COLUMNS
 from shortlist_pipeline._labeling.verdicts import Verdicts
 

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from shortlist._blocks import Block, Rows, build, fixed_spans, map_rows, row_bytes, spans
+from shortlist._blocks import Block, Rows, fixed_spans, is_csr, map_blocks, map_rows, row_bytes, spans
 from shortlist._errors import InputError
-from shortlist._readers.schema import VERSION, feature_names, listed
+from shortlist._readers import VERSION, feature_names, listed
 from shortlist_pipeline._labeling.data import Data
 from shortlist_pipeline._labeling.label_table import verdict_columns
 from shortlist_pipeline._labeling.tables import write_table
@@ -39,9 +39,9 @@ def predict(
     if is_opened_lazily(manifest):  # the learner itself goes through its rows block by block
         verdicts = among_all_labels(model, X)
     elif workspace.client is None:
-        verdicts = Verdicts(*build("predict", _predict_block, blocks, X, model))
+        verdicts = Verdicts(*map_blocks("predict", _predict_block, blocks, X, model))
     else:
-        verdicts = Verdicts(*build("predict", _predict_from_store, blocks, X, str(address), manifest["checksum"]))
+        verdicts = Verdicts(*map_blocks("predict", _predict_from_store, blocks, X, str(address), manifest["checksum"]))
     columns = (verdict_columns(span, verdicts, data.ids, model.label_names) for span in fixed_spans(data.n_rows, 512))
     write_table(out, map(pa.table, columns), force)
     return f"Labelled {counted(data.n_rows, 'row')}."
@@ -114,7 +114,7 @@ def _model_features(model: TableModel, data: Data) -> Rows:
 
 def _columns_at(block: Block, places: np.ndarray) -> Block:
     """The place after the last column stands for zeros: a category that none of these rows has."""
-    if sparse.issparse(block):
+    if is_csr(block):
         widened = sparse.csr_array((block.data, block.indices, block.indptr), (block.shape[0], block.shape[1] + 1))
         return widened[:, places].sorted_indices()
     return np.ascontiguousarray(np.pad(block, ((0, 0), (0, 1)))[:, places])

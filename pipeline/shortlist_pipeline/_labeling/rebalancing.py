@@ -11,21 +11,21 @@ from scipy import sparse
 from shortlist._blocks import (
     Block,
     Rows,
+    compute,
     entry_rows,
     fixed_spans,
     map_rows,
-    put,
     reorder,
     row_bytes,
+    scatter,
     take_rows,
     to_dense,
-    whole,
     with_values,
 )
 from shortlist._errors import InputError
-from shortlist._preparation import Preparation, fit_preparation
-from shortlist._readers.limits import LIMITS
-from shortlist_pipeline._graphs.placement import oversampled_growth
+from shortlist._readers import LIMITS
+from shortlist._toolkit import Preparation, fit_preparation
+from shortlist_pipeline._engines.placement import oversampled_growth
 from shortlist_pipeline._labeling.data import ROW_FIELDS, Data, has_truth
 from shortlist_pipeline._labeling.label_table import label_cells, row_names
 from shortlist_pipeline._labeling.tables import REBALANCED_COLUMNS, SUFFIXES, check_table_target, suffix_of, write_table
@@ -66,7 +66,7 @@ def rebalance(
         raise InputError(f"{out}: {data.X.shape[1]:,} features are too many for a table. End the name in .zarr.")
     if not is_table:
         workspace.require_access(writable=workspace.out_folder)
-    parts = (_Part(data, False, put(np.arange(data.n_rows))), _new_rows(data, sampler, scale))
+    parts = (_Part(data, False, scatter(np.arange(data.n_rows))), _new_rows(data, sampler, scale))
     if is_table:
         write_table(out, _tables(parts), force)
     else:
@@ -86,7 +86,7 @@ def _new_rows(data: Data, sampler: Any, scale: str) -> _Part:
     if scale != "none" and len(new):
         X = map_rows(_in_own_units, X, reorder("own-units", given.X, origin), args=(preparation,))
     rows = Data(data.source, data.label_names, data.feature_names, data.schema, data.notes, X, Y)
-    return _Part(rows, True, put(used[whole(origin)]))
+    return _Part(rows, True, scatter(used[compute(origin)]))
 
 
 def _in_own_units(new: Block, sources: Block, preparation: Preparation) -> Block:

@@ -14,8 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from shortlist._errors import InputError
-from shortlist._readers.cells import protect
-from shortlist._readers.limits import LIMITS
+from shortlist._readers import LIMITS, protect
 from shortlist_pipeline._store import Location
 
 LABEL_COLUMNS = ("id", "label", "confidence", "runner_up", "runner_up_confidence")

@@ -4,9 +4,8 @@ import numpy as np
 from pandas.util import hash_array
 from scipy import sparse
 
-from shortlist._blocks import Block, entry_rows
-from shortlist._numerics.candidates import normalized
-from shortlist._preparation import summarize_features
+from shortlist._blocks import Block, entry_rows, is_csr
+from shortlist._toolkit import normalized, summarize_features
 from shortlist_pipeline._labeling.data import Data, has_truth
 
 MOST_PAIRED_LABELS = 2048
@@ -74,7 +73,7 @@ def count_repeats(hashes: list[np.ndarray]) -> tuple[int, tuple[int, int] | None
 
 def _row_hashes(X: Block) -> np.ndarray:
     """64 bits for each row: the sum of a hash of each value and its column."""
-    if sparse.issparse(X):
+    if is_csr(X):
         hashes = np.zeros(X.shape[0], dtype=np.uint64)
         np.add.at(hashes, entry_rows(X), _cell_hashes(X.data, X.indices) * (X.data != 0))
         return hashes

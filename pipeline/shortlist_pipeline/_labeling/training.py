@@ -8,7 +8,7 @@ import numpy as np
 from shortlist._blocks import fixed_spans, row_bytes
 from shortlist._errors import InputError
 from shortlist._metric_table import MULTI, SINGLE
-from shortlist._preparation import fit_preparation
+from shortlist._toolkit import fit_preparation
 from shortlist_pipeline._labeling.columns import identifier_warning
 from shortlist_pipeline._labeling.data import Data, has_truth, label_counts
 from shortlist_pipeline._labeling.wording import counted

@@ -6,16 +6,19 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, softmax
 
-from shortlist._blocks import Rows, build, entry_rows, map_rows, row_bytes, spans, to_dense, with_values
-from shortlist._metric_table import MULTI
-from shortlist._numerics.candidates import (
-    best_candidate,
-    normalized,
-    on_candidates,
-    one_hot,
-    row_maxima,
-    threshold_candidates,
+from shortlist._blocks import (
+    Rows,
+    SparseRows,
+    entry_rows,
+    map_blocks,
+    map_rows,
+    row_bytes,
+    spans,
+    to_dense,
+    with_values,
 )
+from shortlist._metric_table import MULTI
+from shortlist._toolkit import best_candidate, normalized, on_candidates, one_hot, row_maxima, threshold_candidates
 from shortlist_pipeline._models import TableModel
 from shortlist_pipeline._sweep.folds import in_form_for
 
@@ -30,7 +33,7 @@ class Verdicts(NamedTuple):
     margin: Rows  # from 0, a toss-up, to 1
 
 
-def among_candidates(model: TableModel, X: Rows, Y: Rows) -> Verdicts:
+def among_candidates(model: TableModel, X: Rows, Y: SparseRows) -> Verdicts:
     """For the rows that the model was trained on."""
     learner, chosen = model.learner, None
     if hasattr(learner, "label_distributions_"):
@@ -39,7 +42,7 @@ def among_candidates(model: TableModel, X: Rows, Y: Rows) -> Verdicts:
     else:  # a user's own estimator
         confidence = _confidence(model, model.prepare(X))
     blocks = spans(Y.shape[0], 8 * row_bytes(Y))
-    return Verdicts(*build("judge-candidates", _judge_candidates, blocks, confidence, chosen, Y, model.task))
+    return Verdicts(*map_blocks("judge-candidates", _judge_candidates, blocks, confidence, chosen, Y, model.task))
 
 
 def among_all_labels(model: TableModel, X: Rows, *, at_least_one: bool = False) -> Verdicts:
@@ -49,7 +52,7 @@ def among_all_labels(model: TableModel, X: Rows, *, at_least_one: bool = False) 
     if model.task == MULTI:
         chosen = model.learner.predict(in_form_for(model.learner, X)[0])
     blocks = spans(X.shape[0], 64 * len(model.label_names))
-    return Verdicts(*build("judge-labels", _judge_labels, blocks, confidence, chosen, at_least_one))
+    return Verdicts(*map_blocks("judge-labels", _judge_labels, blocks, confidence, chosen, at_least_one))
 
 
 def _confidence(model: TableModel, X: Rows) -> Rows:
@@ -72,7 +75,7 @@ def _squashed(scores: np.ndarray, are_votes: bool, task: str) -> np.ndarray:
     return np.divide(votes, totals, out=np.full_like(votes, 1 / scores.shape[1]), where=totals > 0)
 
 
-def _judge_candidates(span: slice, confidence: Rows, chosen: Rows | None, Y: Rows, task: str) -> tuple[Any, ...]:
+def _judge_candidates(span: slice, confidence: Rows, chosen: Rows | None, Y: SparseRows, task: str) -> tuple[Any, ...]:
     candidates = Y[span]
     P = on_candidates(confidence[span], candidates)
     if task != MULTI:

@@ -11,7 +11,7 @@ import psutil
 from shortlist import _readers
 from shortlist._blocks import collect
 from shortlist._errors import InputError
-from shortlist_pipeline._graphs import placement
+from shortlist_pipeline._engines import placement
 from shortlist_pipeline._labeling.data import Data, from_piece, from_store, joined
 from shortlist_pipeline._messages import log
 from shortlist_pipeline._store import Location, ensure_store, import_data, is_store
@@ -110,7 +110,7 @@ class Workspace(ExitStack):
             check_workers(self.client)
 
     def _start_engine(self, store: Location) -> None:
-        from shortlist_pipeline._graphs import DaskEngine
+        from shortlist_pipeline._engines import DaskEngine
 
         self._connect()
         try:

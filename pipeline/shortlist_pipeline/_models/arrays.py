@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from shortlist._blocks import Block, LazyRows, Rows, concatenate, fixed_spans, is_lazy, is_sparse, row_bytes
-from shortlist._blocks.rows import runs
+from shortlist._blocks import Block, LazyRows, Rows, concatenate, fixed_spans, is_lazy, is_sparse, row_bytes, runs
 from shortlist_pipeline._store import DamagedData, Location
 
 Layout = dict[str, Any]

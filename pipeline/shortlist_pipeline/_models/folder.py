@@ -8,7 +8,7 @@ from typing import Any
 
 from shortlist import __version__
 from shortlist._errors import InputError
-from shortlist._registry import LEARNERS, estimator_class
+from shortlist._toolkit import LEARNERS, estimator_class
 from shortlist_pipeline._models.arrays import REMEDY, SavedRows, write_array
 from shortlist_pipeline._models.state import Encoder, Unstorable, decode_all
 from shortlist_pipeline._models.table_model import TableModel

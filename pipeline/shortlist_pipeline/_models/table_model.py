@@ -13,7 +13,7 @@ from shortlist import _readers
 from shortlist._blocks import Rows, concatenate, is_lazy, map_rows
 from shortlist._errors import InputError
 from shortlist._metric_table import MULTI
-from shortlist._preparation import Preparation
+from shortlist._toolkit import Preparation
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -26,7 +26,7 @@ NO_VALUE = Cell("–", value="")
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     """Rows of text and `Cell`s. The CSV file has `records` if there are any, else these rows."""
 
     name: str  # of its files
@@ -102,21 +102,21 @@ Figure = Chart | RankDiagram
 class Tabs:
     """Alternative views, of which the page shows one at a time."""
 
-    views: dict[str, list[Table | Figure]]
+    views: dict[str, list[ReportTable | Figure]]
 
 
-Item = Table | Figure | Tabs | str
+Item = ReportTable | Figure | Tabs | str
 
 
 @dataclass(frozen=True)
-class Section:
+class ReportSection:
     title: str
     items: list[Item] = field(default_factory=list)
     part: str = ""  # which data it is about, in a run with several kinds
 
-    def contents(self) -> list[Table | Figure]:
+    def contents(self) -> list[ReportTable | Figure]:
         """Its tables and figures, including those in tabs."""
-        found: list[Table | Figure] = []
+        found: list[ReportTable | Figure] = []
         for item in self.items:
             if isinstance(item, Tabs):
                 found += [shown for view in item.views.values() for shown in view]

@@ -10,7 +10,7 @@ import numpy as np
 from shortlist._metric_table import Metric
 from shortlist_pipeline._report.content import Chart, Line, Panel, Series
 from shortlist_pipeline._report.scores import direction, heading
-from shortlist_pipeline._report.study import Method, Study, mean
+from shortlist_pipeline._report.study import Entrant, Study, mean
 from shortlist_pipeline._report.wording import listed, one_line
 
 _AXES = {
@@ -37,7 +37,7 @@ class _Slice:
     lines: dict[Series, list[Point | None]]
 
 
-def series_of(method: Method) -> Series:
+def series_of(method: Entrant) -> Series:
     return Series(method.label, method.learner_label, "" if method.is_plain else method.sampler_label, method.leaking)
 
 

@@ -8,7 +8,18 @@ from typing import Any
 import numpy as np
 
 from shortlist._metric_table import MULTI
-from shortlist_pipeline._report.content import NO_VALUE, Cell, Chart, Figure, Item, Line, Panel, Series, Table, Tabs
+from shortlist_pipeline._report.content import (
+    NO_VALUE,
+    Cell,
+    Chart,
+    Figure,
+    Item,
+    Line,
+    Panel,
+    ReportTable,
+    Series,
+    Tabs,
+)
 from shortlist_pipeline._report.curves import series_of
 from shortlist_pipeline._report.study import Study, mean
 from shortlist_pipeline._report.wording import (
@@ -29,7 +40,7 @@ def classes(study: Study) -> list[Item]:
     before, after, recall = (
         _details(study, key) for key in ("class_sizes_before", "class_sizes_after", "recall_per_class")
     )
-    views: dict[str, list[Table | Figure]] = {}
+    views: dict[str, list[ReportTable | Figure]] = {}
     panels = []
     for number, dataset in enumerate(study.datasets, start=1):
         sizes = _class_sizes(study, before[dataset], after[dataset])
@@ -38,17 +49,19 @@ def classes(study: Study) -> list[Item]:
         names = list(map(one_line, study.described(dataset).get("label_names") or range(n_classes)))
         order = np.argsort(-next(iter(sizes.values())), kind="stable") if sizes else np.arange(n_classes)
         shown, name = one_line(dataset), _file_part(dataset, number)
-        tables: list[Table | Figure] = []
+        tables: list[ReportTable | Figure] = []
         if recalls:
             header = ["Class", *(study.labels[method] for method in recalls)]
             rows = [[names[c], *(_share(values[c]) for values in recalls.values())] for c in order]
             note = sentences(_AVERAGED, "A fold without the class is left out.", _gaps(study, dataset))
-            tables.append(Table(f"{study.name}-recall-{name}", f"Recall per class on {shown}", header, rows, note))
+            tables.append(
+                ReportTable(f"{study.name}-recall-{name}", f"Recall per class on {shown}", header, rows, note)
+            )
         if len(sizes) > 1:
             header = ["Class", *(series.label for series in sizes)]
             rows = [[names[c], *(Cell(f"{values[c]:,.1f}", values[c]) for values in sizes.values())] for c in order]
             title = f"Training rows per class on {shown}, before and after replenishment"
-            tables.append(Table(f"{study.name}-class-sizes-{name}", title, header, rows, _SIZES))
+            tables.append(ReportTable(f"{study.name}-class-sizes-{name}", title, header, rows, _SIZES))
             lines = [Line(series, values[order].tolist()) for series, values in sizes.items()]
             x = range(1, n_classes + 1)
             panels.append(Panel(shown, "classes, largest first", "training rows", x, lines, from_zero=True))
@@ -82,12 +95,12 @@ def times(study: Study) -> list[Item]:
         "Wall-clock seconds on a worker, without replenishment. A shared neighbour search counts for each fit. "
         "Medians, since a worker's first fit also loads compiled code."
     )
-    return [Table(f"{study.name}-times", "Seconds per fit", header, rows, note)] if rows else []
+    return [ReportTable(f"{study.name}-times", "Seconds per fit", header, rows, note)] if rows else []
 
 
-def _shares(study: Study, column: str, title: str, note: str) -> Table | None:
+def _shares(study: Study, column: str, title: str, note: str) -> ReportTable | None:
     header, rows = _by_dataset(study, {"": study.cube(column)}, np.nanmean, "{:.3f}".format)
-    return Table(f"{study.name}-{column}", title, header, rows, sentences(note, _AVERAGED)) if rows else None
+    return ReportTable(f"{study.name}-{column}", title, header, rows, sentences(note, _AVERAGED)) if rows else None
 
 
 def _by_dataset(
@@ -173,7 +186,7 @@ def _convergence(study: Study) -> Chart | None:
     return Chart(f"{study.name}-convergence", "Convergence", panels, note) if panels else None
 
 
-def _choices(study: Study) -> Table | None:
+def _choices(study: Study) -> ReportTable | None:
     counts: dict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
     for key in ("tuned", "chosen"):
         for dataset, by_method in _details(study, key).items():
@@ -188,10 +201,10 @@ def _choices(study: Study) -> Table | None:
     ]
     header = ["Data set", "Method", "Choice", "Values (fits)"]
     note = "Chosen within each training fold, from candidates alone."
-    return Table(f"{study.name}-choices", "What tuning chose", header, rows, note, keys=4) if rows else None
+    return ReportTable(f"{study.name}-choices", "What tuning chose", header, rows, note, keys=4) if rows else None
 
 
-def _warnings(study: Study) -> Table | None:
+def _warnings(study: Study) -> ReportTable | None:
     rows: list[list[Cell | str]] = [
         [one_line(dataset), study.labels[method], shortened(one_line(text), 400), Cell(f"{n:,}", n)]
         for dataset, by_method in _details(study, "warnings").items()
@@ -199,4 +212,8 @@ def _warnings(study: Study) -> Table | None:
         for text, n in Counter(text for texts in lists for text in texts).most_common()
     ]
     header, note = ["Data set", "Method", "Warning", "Fits"], "These fits finished, and their scores count."
-    return Table(f"{study.name}-warnings", "Warnings from the learners", header, rows, note, keys=3) if rows else None
+    return (
+        ReportTable(f"{study.name}-warnings", "Warnings from the learners", header, rows, note, keys=3)
+        if rows
+        else None
+    )

@@ -6,8 +6,8 @@ import math
 import unicodedata
 from typing import Any
 
-from shortlist._readers.cells import protect
-from shortlist_pipeline._report.content import Cell, Table
+from shortlist._readers import protect
+from shortlist_pipeline._report.content import Cell, ReportTable
 from shortlist_pipeline._report.wording import LEAK_WARNING, LEAKING
 
 _ROWS_PER_TABULAR = 40  # a tabular cannot break across pages
@@ -49,7 +49,7 @@ _ACCENTS = dict(
 )
 
 
-def csv_text(table: Table) -> str:
+def csv_text(table: ReportTable) -> str:
     output = io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
     rows: list[Any]
@@ -63,7 +63,7 @@ def csv_text(table: Table) -> str:
     return output.getvalue()
 
 
-def latex_text(table: Table) -> str:
+def latex_text(table: ReportTable) -> str:
     """Bare tabulars and their note, to be `\\input` in a table float or outside one. They need only booktabs."""
     columns = "".join(_column_type(table, column) for column in range(len(table.header)))
     head = [f"\\noindent\\begin{{tabular}}{{{columns}}}", r"\toprule", _latex_row(table.header), r"\midrule"]
@@ -92,7 +92,7 @@ def _beyond_ascii(character: str) -> str:
     return f"\\ifdefined\\Umathchar {character}\\else(U+{ord(character):04X})\\fi{{}}"
 
 
-def _flags(table: Table, row: Any) -> str:
+def _flags(table: ReportTable, row: Any) -> str:
     pairs = zip(table.header, row, strict=True)
     return "; ".join(f"{column}: {cell.flag}" for column, cell in pairs if isinstance(cell, Cell) and cell.flag)
 
@@ -105,7 +105,7 @@ def _csv_cell(cell: Any) -> Any:
     return protect(cell) if isinstance(cell, str) else cell
 
 
-def _column_type(table: Table, column: int) -> str:
+def _column_type(table: ReportTable, column: int) -> str:
     if column >= table.keys:
         return "c"
     return r"p{0.4\linewidth}" if any(len(str(row[column])) > _WRAPPED_WIDTH for row in table.rows) else "l"

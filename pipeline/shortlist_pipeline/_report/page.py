@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from shortlist_pipeline._report.content import Cell, Table, Tabs
+from shortlist_pipeline._report.content import Cell, ReportTable, Tabs
 from shortlist_pipeline._report.palette import IN_DARK
 from shortlist_pipeline._report.wording import LEAKING
 
@@ -24,7 +24,7 @@ def html_text(svgs: dict[str, bytes], **context: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.tests.update(table=lambda item: isinstance(item, Table), tabs=lambda item: isinstance(item, Tabs))
+    environment.tests.update(table=lambda item: isinstance(item, ReportTable), tabs=lambda item: isinstance(item, Tabs))
     environment.filters.update(marked=_marked, heading=_heading, body=_body)
     drawings = {name: _inline(svg.decode(), f"f{number}-") for number, (name, svg) in enumerate(svgs.items())}
     template = environment.get_template("report.html")
@@ -46,7 +46,7 @@ def _heading(text: str) -> Markup:
     return Markup(" ").join(Markup("<span>{}</span>").format(_marked(part)) for part in re.split(r" (?=[+(\[])", text))
 
 
-def _body(table: Table) -> Markup:
+def _body(table: ReportTable) -> Markup:
     """Leading keys that repeat the row above are dimmed, and a change in them starts a group."""
     html = []
     above: Sequence[Cell | str] = ()

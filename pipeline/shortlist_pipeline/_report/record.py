@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from shortlist_pipeline._report.content import NO_VALUE, Cell, Item, Table
+from shortlist_pipeline._report.content import NO_VALUE, Cell, Item, ReportTable
 from shortlist_pipeline._report.findings import missing_datasets
 from shortlist_pipeline._report.study import Study
 from shortlist_pipeline._report.wording import LEAKING, one_line, sentences, shortened, value_text
@@ -22,11 +22,11 @@ def gaps(run: Run, studies: list[Study]) -> list[Item]:
     tables = [fits_without_result(studies, "failed"), fits_without_result(studies, "missing")]
     if absent := missing_datasets(run):
         header = ["Data set", "Where to get it"]
-        tables.append(Table("missing-datasets", "Data sets that were not found", header, absent, keys=2))
+        tables.append(ReportTable("missing-datasets", "Data sets that were not found", header, absent, keys=2))
     return [table for table in tables if table]
 
 
-def fits_without_result(studies: list[Study], status: str) -> Table | None:
+def fits_without_result(studies: list[Study], status: str) -> ReportTable | None:
     """The "failed" or the "missing" fits, grouped. The CSV file has each of them."""
     parts = [
         part.assign(
@@ -51,7 +51,7 @@ def fits_without_result(studies: list[Study], status: str) -> Table | None:
     records = fits[_IDENTITY + cause].rename(columns={"name": "method"}).to_dict("records")
     title = "Failed fits" if cause else "Fits that have not run"
     note = "Running the sweep again tries these. The CSV file lists each one."
-    return Table(f"{status}-fits", title, header, rows, note, keys=len(header) - 1, records=records)
+    return ReportTable(f"{status}-fits", title, header, rows, note, keys=len(header) - 1, records=records)
 
 
 def protocol(run: Run, studies: list[Study]) -> list[Item]:
@@ -72,13 +72,13 @@ def protocol(run: Run, studies: list[Study]) -> list[Item]:
     tables = [
         _datasets(run),
         _methods(studies),
-        Table("metrics", "Metrics", ["Metric", "Column", "Better", "Definition"], definitions, keys=4),
+        ReportTable("metrics", "Metrics", ["Metric", "Column", "Better", "Definition"], definitions, keys=4),
         _settings(run),
     ]
     return [text, *(table for table in tables if table.rows)]
 
 
-def _datasets(run: Run) -> Table:
+def _datasets(run: Run) -> ReportTable:
     def size(value: Any) -> Cell:
         return NO_VALUE if value is None else Cell(f"{value:,}", value)
 
@@ -96,10 +96,10 @@ def _datasets(run: Run) -> Table:
     ]
     header = ["Data set", "Task", "Truth", "Split", "Scale", "Digest", "Rows", "Features", "Labels", "Folds"]
     notes = [f"{name}: {note}" for name, facts in described.items() for note in facts.get("notes") or ()]
-    return Table("datasets", "Data sets", header, rows, one_line(" ".join(notes)), keys=6)
+    return ReportTable("datasets", "Data sets", header, rows, one_line(" ".join(notes)), keys=6)
 
 
-def _methods(studies: list[Study]) -> Table:
+def _methods(studies: list[Study]) -> ReportTable:
     rows = dict.fromkeys(
         (study.labels[fit.method], *map(one_line, (fit.learner, fit.params, fit.sampler, fit.sampler_params)))
         for study in studies
@@ -107,12 +107,12 @@ def _methods(studies: list[Study]) -> Table:
     )
     header = ["Method", "learner", "params", "sampler", "sampler_params"]
     note = "How results.parquet names each method. Parameters that are not listed have their defaults."
-    return Table("methods", "Methods", header, list(rows), note, keys=5)
+    return ReportTable("methods", "Methods", header, list(rows), note, keys=5)
 
 
-def _settings(run: Run) -> Table:
+def _settings(run: Run) -> ReportTable:
     spec = run.manifest.get("spec") or {}
     facts = {"seed": run.manifest.get("seed")} | {key: spec[key] for key in spec if key not in _SHOWN_ELSEWHERE}
     rows = [[one_line(key), value_text(value)] for key, value in facts.items() if value is not None]
     rows += [[one_line(package), one_line(version)] for package, version in run.manifest.get("versions", {}).items()]
-    return Table("protocol", "Seed, options and versions", ["Name", "Value"], rows, keys=2)
+    return ReportTable("protocol", "Seed, options and versions", ["Name", "Value"], rows, keys=2)

@@ -8,7 +8,7 @@ import numpy as np
 
 from shortlist._metric_table import METRICS, Metric
 from shortlist_pipeline._report import comparisons
-from shortlist_pipeline._report.content import MARKS, NO_VALUE, Cell, Table
+from shortlist_pipeline._report.content import MARKS, NO_VALUE, Cell, ReportTable
 from shortlist_pipeline._report.study import Study, deviation, mean
 from shortlist_pipeline._report.wording import one_line, sentences
 
@@ -29,12 +29,12 @@ def heading(metric: Metric) -> str:
     return f"{metric.title} {'↑' if metric.higher_is_better else '↓'}"
 
 
-def overview(study: Study) -> Table:
+def overview(study: Study) -> ReportTable:
     """The table to read first: every metric if there is one data set, else the headline metric on each."""
     return _by_method(study) if len(study.settings) == 1 else _over_settings(study)
 
 
-def metric_table(study: Study, metric: Metric) -> Table:
+def metric_table(study: Study, metric: Metric) -> ReportTable:
     """A row for each setting. With several samplers, they are the columns and each learner has its own row."""
     scores = _scores(study, metric)
     by_sampler = len({method.sampler_label for method in study.methods}) > 1
@@ -49,7 +49,7 @@ def metric_table(study: Study, metric: Metric) -> Table:
             found = [scores.get((number, places.get((key, column), -1))) for column in columns]
             rows.append([one_line(setting.dataset), setting.label, *key, *(s.cell if s else NO_VALUE for s in found)])
     keys = ["Data set", "Setting", *["Learner"] * by_sampler]
-    return Table(
+    return ReportTable(
         f"{study.name}-{metric.name}",
         f"{metric.title} ({direction(metric)})",
         [*keys, *columns],
@@ -60,9 +60,9 @@ def metric_table(study: Study, metric: Metric) -> Table:
     )
 
 
-def _by_method(study: Study) -> Table:
+def _by_method(study: Study) -> ReportTable:
     scores = [_scores(study, metric) for metric in study.scores]
-    return Table(
+    return ReportTable(
         f"{study.name}-overview",
         f"Scores on {one_line(study.settings[0].dataset)}, {study.settings[0].label}",
         ["Method", *map(heading, study.scores)],
@@ -72,7 +72,7 @@ def _by_method(study: Study) -> Table:
     )
 
 
-def _over_settings(study: Study) -> Table:
+def _over_settings(study: Study) -> ReportTable:
     if len(study.datasets) > 1:
         title = f"{study.headline.title} by data set ({direction(study.headline)})"
         columns = [(one_line(name), study.headline, settings) for name, settings in study.datasets.items()]
@@ -87,7 +87,7 @@ def _over_settings(study: Study) -> Table:
         _has_gaps(study) and "They use only the fits that the methods share; brackets count a method's own.",
         _coverage_note(metric for _, metric, _ in columns),
     )
-    return Table(f"{study.name}-overview", title, ["Method", *(column[0] for column in columns)], rows, note)
+    return ReportTable(f"{study.name}-overview", title, ["Method", *(column[0] for column in columns)], rows, note)
 
 
 def _means(study: Study, metric: Metric, settings: list[int]) -> list[Cell]:

@@ -7,7 +7,7 @@ import numpy as np
 from shortlist._metric_table import Metric
 from shortlist_pipeline._report import comparisons
 from shortlist_pipeline._report.comparisons import ALPHA, TESTS, PairTests, Ranking
-from shortlist_pipeline._report.content import NO_VALUE, Cell, Figure, Item, RankDiagram, Table, Tabs
+from shortlist_pipeline._report.content import NO_VALUE, Cell, Figure, Item, RankDiagram, ReportTable, Tabs
 from shortlist_pipeline._report.study import Study
 from shortlist_pipeline._report.wording import one_line, p_phrase, p_text, sentences
 
@@ -23,7 +23,7 @@ def win_tie_loss(study: Study) -> list[Item]:
         {metric: comparisons.pair_tests(study, metric, pairs) for metric in study.scores}
         for pairs in (comparisons.sampler_pairs(study), comparisons.control_pairs(study))
     )
-    views: dict[str, list[Table | Figure]] = {title: [] for title in TESTS.values()}
+    views: dict[str, list[ReportTable | Figure]] = {title: [] for title in TESTS.values()}
     for test, title in TESTS.items():
         if _any_tested(by_sampler):
             views[title].append(_sampler_table(study, by_sampler, test))
@@ -52,7 +52,9 @@ def _cell(outcomes: np.ndarray, mirrored: bool = False) -> Cell:
     return Cell("{} / {} / {}".format(*counts), counts, flag=f"{untested} untested" if untested else "")
 
 
-def _counts_table(name: str, title: str, header: Sequence[str], rows: list[list], note: str, keys: int = 1) -> Table:
+def _counts_table(
+    name: str, title: str, header: Sequence[str], rows: list[list], note: str, keys: int = 1
+) -> ReportTable:
     """The CSV file has a row for each cell, as a spreadsheet would take 5/2/3 for a date."""
     records = [
         {key.lower().replace(" ", ""): text for key, text in zip(header[:keys], row, strict=False)}
@@ -61,10 +63,10 @@ def _counts_table(name: str, title: str, header: Sequence[str], rows: list[list]
         for column, cell in zip(header[keys:], row[keys:], strict=True)
         if cell is not NO_VALUE
     ]
-    return Table(name, title, header, rows, note, keys, records)
+    return ReportTable(name, title, header, rows, note, keys, records)
 
 
-def _sampler_table(study: Study, tests: dict[Metric, PairTests], test: str) -> Table:
+def _sampler_table(study: Study, tests: dict[Metric, PairTests], test: str) -> ReportTable:
     variants = [study.methods[variant] for variant, _ in comparisons.sampler_pairs(study)]
     samplers = np.array([method.sampler_label for method in variants])
     learners = np.array([method.learner_label for method in variants])
@@ -82,7 +84,7 @@ def _sampler_table(study: Study, tests: dict[Metric, PairTests], test: str) -> T
     return _counts_table(f"{study.name}-samplers-{test}", title, header, rows, _EXPLANATIONS[test], keys=2)
 
 
-def _control_tables(study: Study, tests: dict[Metric, PairTests], test: str) -> list[Table]:
+def _control_tables(study: Study, tests: dict[Metric, PairTests], test: str) -> list[ReportTable]:
     rivals = [study.methods[rival] for rival, _ in comparisons.control_pairs(study)]
     outcomes = np.stack([found.outcomes(test) for found in tests.values()])  # metrics x settings x rivals
     columns = [*(metric.title for metric in tests), "All"]
@@ -104,7 +106,7 @@ def _control_tables(study: Study, tests: dict[Metric, PairTests], test: str) -> 
     return tables
 
 
-def _friedman_table(study: Study, rankings: dict[Metric, Ranking]) -> Table:
+def _friedman_table(study: Study, rankings: dict[Metric, Ranking]) -> ReportTable:
     def number(value: float) -> Cell:
         return Cell(f"{value:.3f}" if np.isfinite(value) else "∞", value)
 
@@ -126,7 +128,7 @@ def _friedman_table(study: Study, rankings: dict[Metric, Ranking]) -> Table:
         "so the test is lenient.",
     )
     header = ["Metric", "Methods", "Settings", "χ²", "F", "Critical F", "p", "CD"]
-    return Table(f"{study.name}-friedman", "Friedman's test", header, rows, note)
+    return ReportTable(f"{study.name}-friedman", "Friedman's test", header, rows, note)
 
 
 def _diagram(study: Study, metric: Metric, found: Ranking) -> RankDiagram:

@@ -37,7 +37,7 @@ class Setting:
 
 
 @dataclass(frozen=True)
-class Method:
+class Entrant:
     """A learner after a sampler. Labels show only the parameters that tell methods apart."""
 
     learner: str
@@ -75,7 +75,7 @@ class Study:
     has_truth: bool
     fits: pd.DataFrame  # every planned fit, with its place in the arrays: `setting`, `method` and `unit`
     settings: list[Setting]
-    methods: list[Method]
+    methods: list[Entrant]
     run: Run
 
     @property
@@ -188,7 +188,7 @@ def _study(task: str, has_truth: bool, fits: pd.DataFrame, run: Run) -> Study:
         for row in setting_rows
     ]
     methods = [
-        Method(
+        Entrant(
             row["learner"], json.loads(row["params"]), row["sampler"], json.loads(row["sampler_params"]), row["leaking"]
         )
         for row in method_rows
@@ -204,7 +204,7 @@ def _numbered(fits: pd.DataFrame, columns: list[str], within: list[str]) -> tupl
     return numbers, fits[columns].iloc[first].to_dict("records")
 
 
-def _told_apart(methods: list[Method]) -> list[Method]:
+def _told_apart(methods: list[Entrant]) -> list[Entrant]:
     """Give methods the shortest labels that differ, since tables and legends go by them."""
 
     def varying(own: dict[str, Any], peers: list[dict[str, Any]]) -> dict[str, Any]:

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 from rich import box
 from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, Group, RenderableType
-from rich.table import Table as RichTable
+from rich.table import Table
 from rich.text import Text
 
 from shortlist_pipeline._report import findings, scores
-from shortlist_pipeline._report.content import Cell, Table
+from shortlist_pipeline._report.content import Cell, ReportTable
 from shortlist_pipeline._report.study import studies_of
 from shortlist_pipeline._report.wording import LEAKING, one_line
 
@@ -50,7 +50,7 @@ def summary(run: Run) -> RenderableType:
 class _Fitted:
     """A table that goes on below when it is too wide, so that no number is cut short."""
 
-    table: Table
+    table: ReportTable
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[RenderableType]:
         grid = [[_text(cell) for cell in row] for row in (self.table.header, *self.table.rows)]
@@ -64,7 +64,7 @@ class _Fitted:
         for piece in pieces:
             if piece is not pieces[0]:
                 yield Text()
-            shown = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+            shown = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
             for column in (0, *piece):
                 shown.add_column(grid[0][column], overflow="fold", max_width=widths[column])
             for row in grid[1:]:

@@ -6,7 +6,7 @@ import json
 from typing import TYPE_CHECKING
 
 from shortlist_pipeline._report import curves, diagnostics, findings, record, scores, significance
-from shortlist_pipeline._report.content import Item, Section, Table, Tabs
+from shortlist_pipeline._report.content import Item, ReportSection, ReportTable, Tabs
 from shortlist_pipeline._report.exports import csv_text, latex_text
 from shortlist_pipeline._report.study import Study, studies_of
 from shortlist_pipeline._report.wording import one_line
@@ -38,12 +38,12 @@ def report_files(run: Run) -> dict[str, bytes]:
     scored = [study for study in studies if study.scores]
     sections = [section for study in scored for section in _sections(study, study.title if len(studies) > 1 else "")]
     sections += [
-        Section("Failed and missing", record.gaps(run, studies)),
-        Section("Protocol", record.protocol(run, studies)),
+        ReportSection("Failed and missing", record.gaps(run, studies)),
+        ReportSection("Protocol", record.protocol(run, studies)),
     ]
     files, svgs = {}, {}
     for item in (item for section in sections for item in section.contents()):
-        if isinstance(item, Table):
+        if isinstance(item, ReportTable):
             files[f"tables/{item.name}.csv"] = csv_text(item).encode(errors="replace")
             files[f"tables/{item.name}.tex"] = latex_text(item).encode()
         else:
@@ -63,7 +63,7 @@ def report_files(run: Run) -> dict[str, bytes]:
     return files | {"report.html": html.encode(errors="replace")}
 
 
-def _sections(study: Study, part: str) -> list[Section]:
+def _sections(study: Study, part: str) -> list[ReportSection]:
     together, apart = curves.charts(study)
     results: list[Item] = [scores.overview(study), *together]
     if len(study.settings) > 1:
@@ -71,10 +71,10 @@ def _sections(study: Study, part: str) -> list[Section]:
             Tabs({m.title: [*apart.get(m, []), scores.metric_table(study, m)] for m in study.headline_first})
         )
     return [
-        Section("Scores", results, part),
-        Section("Wins, ties and losses", significance.win_tie_loss(study), part),
-        Section("Ranks", significance.ranks(study), part),
-        Section("Classes", diagnostics.classes(study), part),
-        Section("Training", diagnostics.training(study), part),
-        Section("Running times", diagnostics.times(study), part),
+        ReportSection("Scores", results, part),
+        ReportSection("Wins, ties and losses", significance.win_tie_loss(study), part),
+        ReportSection("Ranks", significance.ranks(study), part),
+        ReportSection("Classes", diagnostics.classes(study), part),
+        ReportSection("Training", diagnostics.training(study), part),
+        ReportSection("Running times", diagnostics.times(study), part),
     ]

@@ -11,8 +11,7 @@ import zarr
 from scipy import sparse
 from zarr.storage import FsspecStore, LocalStore, StorePath, WrapperStore
 
-from shortlist._blocks import Block, LazyRows, concatenate
-from shortlist._blocks.rows import runs, sparse_row_bytes
+from shortlist._blocks import Block, LazyRows, concatenate, runs, sparse_row_bytes
 from shortlist._errors import InputError
 from shortlist_pipeline._store.location import REMOTE_OPTIONS, Location
 

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from shortlist._blocks import LazyRows, is_sparse
-from shortlist._blocks.rows import sparse_row_bytes
+from shortlist._blocks import LazyRows, is_sparse, sparse_row_bytes
 from shortlist._errors import InputError
 from shortlist_pipeline._store.arrays import METADATA, DamagedData, StoredArray, StoredCSR, index_type, read_attributes
 from shortlist_pipeline._store.location import Location

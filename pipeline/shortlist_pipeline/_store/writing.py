@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from shortlist._blocks import Block, row_bytes, to_dense
-from shortlist._blocks.engine import rows_per_block
+from shortlist._blocks import Block, row_bytes, rows_per_block, to_dense
 from shortlist._errors import InputError
-from shortlist._readers.limits import MAX_DENSE_LABELS
+from shortlist._readers import MAX_DENSE_LABELS
 from shortlist_pipeline._store.arrays import METADATA, StoredArray, StoredCSR, index_type, read_attributes, write_group
 from shortlist_pipeline._store.dataset import (
     ARRAYS,

@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shortlist._blocks import Rows, collect, fixed_spans, is_lazy, put, row_bytes, take_rows, whole
+from shortlist._blocks import Rows, SparseRows, collect, compute, fixed_spans, is_lazy, row_bytes, scatter, take_rows
 from shortlist_pipeline._store import Store
 
 
 @dataclass(frozen=True, eq=False)
 class Examples:
     X: Rows | None
-    Y: Rows  # the candidates, as CSR of float ones
-    truth: Rows | None
+    Y: SparseRows  # the candidates, as CSR of float ones
+    truth: SparseRows | None
     known: Rows | None  # whether each row's truth is known, if not all are
     rows: np.ndarray  # each one's row in the store
     groups: np.ndarray | None
@@ -31,10 +31,10 @@ class Examples:
         return len(self.rows)
 
     def loaded(self) -> "Examples":
-        return replace(self, X=whole(self.X), Y=whole(self.Y), truth=whole(self.truth), known=whole(self.known))
+        return replace(self, X=compute(self.X), Y=compute(self.Y), truth=compute(self.truth), known=compute(self.known))
 
     def take(self, index: np.ndarray) -> "Examples":
-        placed = put(index) if is_lazy(self.Y) else index
+        placed = scatter(index) if is_lazy(self.Y) else index
         X, Y, truth, known = [
             None if part is None else take_rows(part, placed) for part in (self.X, self.Y, self.truth, self.known)
         ]
@@ -47,5 +47,5 @@ class Examples:
         return self.take(np.delete(np.arange(len(self)), blank)) if len(blank) else self
 
 
-def _blank(span: slice, Y: Rows) -> np.ndarray:
+def _blank(span: slice, Y: SparseRows) -> np.ndarray:
     return span.start + np.flatnonzero(np.diff(Y[span].indptr) == 0)

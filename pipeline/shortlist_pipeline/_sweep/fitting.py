@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from shortlist._blocks import Rows, current_engine, is_lazy, map_rows, to_dense
+from shortlist._blocks import Rows, SparseRows, current_engine, is_lazy, map_rows, to_dense
 from shortlist._errors import InputError
-from shortlist._learners.base import Learner, PartialLabelLearner
 from shortlist._metric_table import MULTI, SINGLE
-from shortlist._random import derive_seed
+from shortlist._toolkit import Learner, PartialLabelLearner, derive_seed
 from shortlist.model_selection import assign_folds
-from shortlist_pipeline._graphs import SharingEngine, working_seconds
+from shortlist_pipeline._engines import SharingEngine, working_seconds
 from shortlist_pipeline._runs import Outcome
 from shortlist_pipeline._sweep.examples import Examples
 from shortlist_pipeline._sweep.folds import in_form_for, is_ours
@@ -32,7 +31,7 @@ class Replenished:
     """What a learner is given: the training rows, then any that the sampler added."""
 
     X: Rows
-    Y: Rows
+    Y: SparseRows
     recall: float | None = None
     details: dict[str, Any] = field(default_factory=dict)
 

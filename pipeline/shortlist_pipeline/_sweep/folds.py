@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from shortlist._blocks import Rows, is_lazy, whole
+from shortlist._blocks import Rows, SparseRows, compute, is_lazy
 from shortlist._metric_table import SINGLE
-from shortlist._preparation import fit_preparation
-from shortlist._random import derive_seed, shuffled_positions
-from shortlist._readers.limits import MAX_DENSE_LABELS
+from shortlist._readers import MAX_DENSE_LABELS
+from shortlist._toolkit import derive_seed, fit_preparation, shuffled_positions
 from shortlist.model_selection import assign_folds
 from shortlist.noise import false_labels, partial_labels
 from shortlist_pipeline._store import Store
@@ -84,21 +83,21 @@ class Folds:
         seed = derive_seed(self._protocol.seed, "sampler", source.name, noise.label, method.name)
         sampler = make_sampler(method, seed=seed, neighbors=self._protocol.neighbors)
         X, Y = sampler.fit_resample(*in_form_for(sampler, X, data.Y))
-        return replace(replace(data, X=None).take(whole(sampler.origin_)), X=X, Y=Y)
+        return replace(replace(data, X=None).take(compute(sampler.origin_)), X=X, Y=Y)
 
 
 def given_folds(store: Store) -> np.ndarray:
     """Each row's test fold by the source's own word. A row that is never tested has -1."""
     if store.is_test is not None:
-        return np.where(whole(store.is_test), 0, -1)
-    names, folds = np.unique(whole(store.folds), return_inverse=True)
+        return np.where(compute(store.is_test), 0, -1)
+    names, folds = np.unique(compute(store.folds), return_inverse=True)
     try:
         return np.argsort(np.argsort(names.astype(float), kind="stable"))[folds]  # so that 10 comes after 9
     except ValueError:
         return folds
 
 
-def in_form_for(estimator: Any, X: Rows, Y: Rows | None = None) -> tuple[Rows, Any]:
+def in_form_for(estimator: Any, X: Rows, Y: SparseRows | None = None) -> tuple[Rows, Any]:
     """A user's estimator gets copies, which it may change, and candidates as `read` gives them."""
     if is_lazy(X) or is_ours(estimator):
         return X, Y

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from distributed import Client, performance_report
 
-from shortlist.neighbors._index import POOR_RECALL
+from shortlist._toolkit import POOR_RECALL
 from shortlist_pipeline._messages import log
 from shortlist_pipeline._report import write_report
 from shortlist_pipeline._report.page import files_of
@@ -43,7 +43,7 @@ def carry_out(job: Job, client: Client | None, heartbeat: Heartbeat, show: Calla
             show(heartbeat.progress)
 
     with ExitStack() as stack:
-        for leftover in (folder.attempts, folder.stages / "mail"):
+        for leftover in (folder.attempts, folder.stages / "shuffles"):
             leftover.remove()
         stack.callback(_forget_attempts, folder)
         if client is not None and job.profile:

@@ -14,7 +14,7 @@ from typing import Any
 
 from shortlist._errors import InputError, did_you_mean
 from shortlist._metric_table import MULTI, SINGLE
-from shortlist._registry import LEARNERS, estimator_class
+from shortlist._toolkit import LEARNERS, estimator_class
 
 RECOMMENDED = {SINGLE: "PartialLabelClassifier", MULTI: "PartialMultiLabelClassifier"}
 LEARNER_NAMES = {name.lower(): name for name in LEARNERS}

@@ -6,7 +6,7 @@ from distributed import Client
 from distributed.system import MEMORY_LIMIT
 
 from shortlist._errors import InputError
-from shortlist_pipeline._graphs.placement import data_shape, is_large, oversampled_growth, require_fit
+from shortlist_pipeline._engines.placement import data_shape, is_large, oversampled_growth, require_fit
 from shortlist_pipeline._sweep.methods import make_learner, make_sampler
 from shortlist_pipeline._sweep.work import Protocol, Source, Unit
 

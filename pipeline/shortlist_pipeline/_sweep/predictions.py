@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from shortlist._blocks import Rows, collect, fixed_spans, is_lazy, put, to_dense
+from shortlist._blocks import Rows, SparseRows, collect, fixed_spans, is_lazy, scatter, to_dense
 from shortlist_pipeline._runs import RunFolder
 from shortlist_pipeline._runs.tables import write_table
 from shortlist_pipeline._store import Location, Store
@@ -37,7 +37,7 @@ def label_blocks(labels: Rows) -> list[slice]:
 
 def keep_predictions(fit_id: str, test: Examples, outputs: Outputs, store: Store, folder: RunFolder) -> list[str]:
     """Write a file for each block of test rows, and return the files' names."""
-    rows = put(test.rows) if is_lazy(test.Y) else test.rows
+    rows = scatter(test.rows) if is_lazy(test.Y) else test.rows
     arguments = (fit_id, rows, store.ids, test.Y, test.truth, outputs, list(store.label_names), str(folder.predictions))
     return collect("keep-predictions", _write_block, label_blocks(test.Y), *arguments)
 
@@ -47,8 +47,8 @@ def _write_block(
     fit_id: str,
     rows: Rows,
     ids: Rows | None,
-    Y: Rows,
-    truth: Rows | None,
+    Y: SparseRows,
+    truth: SparseRows | None,
     outputs: Outputs,
     names: list[str],
     folder: str,

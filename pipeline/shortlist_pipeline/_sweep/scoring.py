@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from shortlist._blocks import BLOCK_BYTES, Rows, collect, to_dense
+from shortlist._blocks import BLOCK_BYTES, Rows, SparseRows, collect, to_dense
 from shortlist._errors import InputError
 from shortlist._metric_table import METRICS, SINGLE
-from shortlist.metrics import _rows
+from shortlist._toolkit import row_metrics
 from shortlist_pipeline._sweep.examples import Examples
 from shortlist_pipeline._sweep.predictions import Outputs, label_blocks
 from shortlist_pipeline._sweep.work import Source
@@ -25,7 +25,7 @@ def score(test: Examples, outputs: Outputs, source: Source) -> tuple[dict[str, f
     measures = {name: float(total / rows) for name, (total, rows) in totals.items() if rows}
     if counts is None or not counts[2].any():
         return measures, None
-    per_class = _rows.per_class(counts)
+    per_class = row_metrics.per_class(counts)
     if source.task == SINGLE:
         measures |= {name: float(values[list(source.classes)].mean()) for name, values in per_class.items()}
         present = np.flatnonzero(counts[2])
@@ -55,7 +55,7 @@ def recovered(train: Examples, learner: Any, task: str) -> float:
     return float(2 * right / cells) if cells else np.nan
 
 
-def _truth_block(span: slice, truth: Rows, known: Rows | None, task: str) -> tuple[np.ndarray, np.ndarray]:
+def _truth_block(span: slice, truth: SparseRows, known: Rows | None, task: str) -> tuple[np.ndarray, np.ndarray]:
     """The true labels of the rows that have them, and which rows those are."""
     block = to_dense(truth[span]) > 0
     usable: Any = block.any(axis=1) if task == SINGLE else np.ones(len(block), dtype=bool)
@@ -64,7 +64,9 @@ def _truth_block(span: slice, truth: Rows, known: Rows | None, task: str) -> tup
     return block[usable], usable
 
 
-def _score_block(span: slice, Y: Rows, truth: Rows | None, known: Rows | None, outputs: Outputs, task: str) -> Totals:
+def _score_block(
+    span: slice, Y: SparseRows, truth: SparseRows | None, known: Rows | None, outputs: Outputs, task: str
+) -> Totals:
     given = {name: to_dense(rows[span]) for name, rows in vars(outputs).items() if rows is not None}
     if np.isnan(given["scores"]).any():
         raise InputError("The learner's scores hold NaN.")
@@ -77,11 +79,11 @@ def _score_block(span: slice, Y: Rows, truth: Rows | None, known: Rows | None, o
         predicted = given["predicted"][usable]
         if task == SINGLE:
             true = true.argmax(axis=1)
-            totals["counts"] = _rows.class_counts(true, predicted, Y.shape[1])
+            totals["counts"] = row_metrics.class_counts(true, predicted, Y.shape[1])
         else:
             totals["counts"] = np.sum([true & (predicted > 0), predicted > 0, true], axis=1)
         references["truth"] = (true, usable)
-    for name, row_values in _rows.ROW_VALUES.items():
+    for name, row_values in row_metrics.ROW_VALUES.items():
         metric = METRICS[name]
         if metric.task in (task, None) and metric.reference in references and metric.output in given:
             reference, rows = references[metric.reference]
@@ -90,22 +92,22 @@ def _score_block(span: slice, Y: Rows, truth: Rows | None, known: Rows | None, o
     return totals
 
 
-def _mauc_columns(columns: np.ndarray, truth: Rows, known: Rows | None, scores: Rows) -> list[float]:
+def _mauc_columns(columns: np.ndarray, truth: SparseRows, known: Rows | None, scores: Rows) -> list[float]:
     classes, blocks = [], []
     for span in label_blocks(truth):
         true, usable = _truth_block(span, truth, known, SINGLE)
         classes.append(true.argmax(axis=1))
         blocks.append(scores[span][np.ix_(usable, columns)])
     y, values = np.concatenate(classes), np.concatenate(blocks)
-    return [_rows.mauc_column(y, values[:, at], column) for at, column in enumerate(columns)]
+    return [row_metrics.mauc_column(y, values[:, at], column) for at, column in enumerate(columns)]
 
 
-def _covered(span: slice, Y: Rows, scores: Rows) -> int:
-    return int(_rows.covering_rate(to_dense(Y[span]), scores[span]).sum())
+def _covered(span: slice, Y: SparseRows, scores: Rows) -> int:
+    return int(row_metrics.covering_rate(to_dense(Y[span]), scores[span]).sum())
 
 
 def _recovered_cells(
-    span: slice, chosen: Rows, candidates: Rows | None, truth: Rows, known: Rows | None, task: str
+    span: slice, chosen: Rows, candidates: SparseRows | None, truth: SparseRows, known: Rows | None, task: str
 ) -> tuple[int, int]:
     true, usable = _truth_block(span, truth, known, task)
     block = to_dense(chosen[span])

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from shortlist._blocks import fixed_spans, row_bytes, whole
+from shortlist._blocks import compute, fixed_spans, row_bytes
 from shortlist._errors import InputError
 from shortlist._metric_table import MULTI, SINGLE
 from shortlist.model_selection import assign_folds
@@ -111,7 +111,7 @@ def _splitting(store: Store, entry: DatasetEntry, default_folds: int) -> tuple[s
             raise InputError("its fold column has only one value, so nothing is left to train on.")
         return "fold column", folds, n_rows, [f"It is split by its own fold column, into {folds} folds."]
     if store.is_test is not None:
-        n_rows -= int(whole(store.is_test).sum())
+        n_rows -= int(compute(store.is_test).sum())
         notes.append("Its test part is left out, and the training part is cross-validated.")
     groups = None if store.groups is None else store.groups[:n_rows]
     folds = entry.folds or default_folds
@@ -159,7 +159,7 @@ def _check_noise(noise: Noise, task: str, truth: _TruthSummary | None) -> None:
 
 
 def _check_shares(shares: list[float | None], store: Store, split: str, folds: int) -> None:
-    most = 1 - (whole(store.is_test).mean() if split == "test part" else 1 / folds)
+    most = 1 - (compute(store.is_test).mean() if split == "test part" else 1 / folds)
     for share in shares:
         if share is not None and share > most + 1e-9:
             raise InputError(f"train_share {share:g} is more than the {most:.3g} of the rows that are not under test.")

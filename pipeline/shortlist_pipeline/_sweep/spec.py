@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from shortlist._readers.options import ReadOptions
+from shortlist._readers import ReadOptions
 from shortlist_pipeline._documents import Fault, Section
 
 MOST_FITS = 1_000_000

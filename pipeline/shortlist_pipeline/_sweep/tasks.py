@@ -14,7 +14,7 @@ from distributed import Client
 from threadpoolctl import ThreadpoolController
 
 from shortlist._blocks import use_engine
-from shortlist_pipeline._graphs import DaskEngine, SharingEngine, reusing_memory
+from shortlist_pipeline._engines import DaskEngine, SharingEngine, reusing_memory
 from shortlist_pipeline._messages import log
 from shortlist_pipeline._runs import Outcome
 from shortlist_pipeline._runs.folder import read_json, write_json

@@ -4,10 +4,10 @@ import errno
 from collections.abc import Iterator
 from dataclasses import replace
 
-from shortlist._blocks import collect, is_lazy, use_engine, whole
+from shortlist._blocks import collect, compute, is_lazy, use_engine
 from shortlist._metric_table import SINGLE
-from shortlist._random import derive_seed
-from shortlist_pipeline._graphs import SharingEngine
+from shortlist._toolkit import derive_seed
+from shortlist_pipeline._engines import SharingEngine
 from shortlist_pipeline._runs import Outcome
 from shortlist_pipeline._store import DamagedData
 from shortlist_pipeline._sweep.fitting import Trial, replenish, run_trial
@@ -65,7 +65,7 @@ def _in_one_task(trial: Trial) -> Outcome:
 def _load_and_run(trial: Trial) -> Iterator[Step | Outcome]:
     yield Step((trial.fit.id,))
     train, replenished = trial.train.loaded(), trial.replenished
-    X, Y = (train.X, train.Y) if trial.sampler is None else (whole(replenished.X), whole(replenished.Y))
+    X, Y = (train.X, train.Y) if trial.sampler is None else (compute(replenished.X), compute(replenished.Y))
     yield run_trial(replace(trial, train=train, test=trial.test.loaded(), replenished=replace(replenished, X=X, Y=Y)))
 
 

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from shortlist._blocks.rows import Block, Rows, concatenate
 
 T = TypeVar("T")
-Parcel = tuple[Block, ...]
+Shard = tuple[Block, ...]
 
 BLOCK_BYTES = 2**25
 _MOST_ROWS = 2**17
@@ -31,35 +31,35 @@ def _cut(n_rows: int, block_rows: int) -> list[slice]:
     return [slice(start, min(start + block_rows, n_rows)) for start in range(0, max(n_rows, 1), block_rows)]
 
 
-class Mail(ABC):
-    """Parcels that blocks send to each other."""
+class Shuffled(ABC):
+    """Shards that blocks send to each other."""
 
     @abstractmethod
-    def parcels(self, addressee: int) -> list[Parcel]:
-        """What was sent to `addressee`, in the order of the senders."""
+    def shards(self, destination: int) -> list[Shard]:
+        """What was sent to `destination`, in the order of the senders."""
 
-    def joined(self, addressee: int) -> Parcel | None:
-        """The same with the parcels' arrays joined, or `None` if nothing was sent."""
-        return tuple(map(concatenate, zip(*self.parcels(addressee), strict=True))) or None
+    def joined(self, destination: int) -> Shard | None:
+        """The same with the shards' arrays joined, or `None` if nothing was sent."""
+        return tuple(map(concatenate, zip(*self.shards(destination), strict=True))) or None
 
 
 @dataclass(eq=False)
-class _MailInMemory(Mail):
-    """The parcels are made when they are first asked for, so mail for a result that is cached costs nothing."""
+class _ShuffledInMemory(Shuffled):
+    """The shards are made when they are first asked for, so a shuffle for a result that is cached costs nothing."""
 
-    function: Callable[..., dict[int, Parcel]]
+    function: Callable[..., dict[int, Shard]]
     items: Sequence[Any]
     args: tuple[Any, ...]
-    _boxes: dict[int, list[Parcel]] | None = field(default=None, init=False, repr=False)
+    _boxes: dict[int, list[Shard]] | None = field(default=None, init=False, repr=False)
 
-    def parcels(self, addressee: int) -> list[Parcel]:
+    def shards(self, destination: int) -> list[Shard]:
         if self._boxes is None:
             boxes = defaultdict(list)
             for item in self.items:
-                for key, parcel in self.function(item, *self.args).items():
-                    boxes[key].append(parcel)
+                for key, shard in self.function(item, *self.args).items():
+                    boxes[key].append(shard)
             self._boxes = boxes
-        return self._boxes.get(addressee, [])
+        return self._boxes.get(destination, [])
 
 
 class Engine:
@@ -74,7 +74,7 @@ class Engine:
     def collect(self, name: str, function: Callable[..., T], items: Sequence[Any], *args: Any) -> list[T]:
         return [function(item, *args) for item in items]
 
-    def build(
+    def map_blocks(
         self, name: str, function: Callable[..., Any], spans: Sequence[slice], *args: Any, shared: bool = False
     ) -> Any:
         blocks = [function(span, *args) for span in spans]
@@ -82,20 +82,20 @@ class Engine:
             return tuple(map(concatenate, zip(*blocks, strict=True)))
         return concatenate(blocks)
 
-    def exchange(
+    def shuffle(
         self,
         name: str,
-        function: Callable[..., dict[int, Parcel]],
+        function: Callable[..., dict[int, Shard]],
         items: Sequence[Any],
         *args: Any,
         reused: bool = False,
-    ) -> Mail:
-        return _MailInMemory(function, items, args)
+    ) -> Shuffled:
+        return _ShuffledInMemory(function, items, args)
 
-    def each(self, function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
+    def run_concurrently(self, function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
         return [function(item) for item in items]
 
-    def put(self, rows: Rows) -> Rows:
+    def scatter(self, rows: Rows) -> Rows:
         return rows
 
 
@@ -128,31 +128,33 @@ def collect(name: str, function: Callable[..., T], items: Sequence[Any], *args: 
     return current_engine().collect(name, function, items, *args)
 
 
-def build(name: str, function: Callable[..., Any], spans: Sequence[slice], *args: Any, shared: bool = False) -> Any:
+def map_blocks(
+    name: str, function: Callable[..., Any], spans: Sequence[slice], *args: Any, shared: bool = False
+) -> Any:
     """The rows, or tuple of rows, of which `function(span, *args)` gives each block.
 
     `shared` marks a costly result that other fits are likely to ask for too, such as a neighbour graph. An engine may
     then hand the same arrays to them all, so nobody may change them.
     """
-    return current_engine().build(name, function, spans, *args, shared=shared)
+    return current_engine().map_blocks(name, function, spans, *args, shared=shared)
 
 
-def exchange(
-    name: str, function: Callable[..., dict[int, Parcel]], items: Sequence[Any], *args: Any, reused: bool = False
-) -> Mail:
-    """Mail to pass as an argument to a later stage, whose blocks each pick up their own parcels.
+def shuffle(
+    name: str, function: Callable[..., dict[int, Shard]], items: Sequence[Any], *args: Any, reused: bool = False
+) -> Shuffled:
+    """Shards to pass as an argument to a later stage, whose blocks each pick up their own shards.
 
-    `function(item, *args)` gives one sender's parcels as {addressee: tuple of arrays}. The mail may be thrown away
-    after the stage that reads it, unless it is marked as `reused` by others.
+    `function(item, *args)` gives one sender's shards as {destination: tuple of arrays}. They may be thrown away
+    after the stage that reads them, unless they are marked as `reused` by others.
     """
-    return current_engine().exchange(name, function, items, *args, reused=reused)
+    return current_engine().shuffle(name, function, items, *args, reused=reused)
 
 
-def each(function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
-    """`function(item)` for each item, where the function itself calls `build` or `collect`; perhaps side by side."""
-    return current_engine().each(function, items)
+def run_concurrently(function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
+    """`function(item)` for each item, in threads if the engine gains by it. The function runs stages of its own."""
+    return current_engine().run_concurrently(function, items)
 
 
-def put(rows: Rows) -> Rows:
+def scatter(rows: Rows) -> Rows:
     """An array of the caller's, placed where block functions can read it without each carrying a copy."""
-    return current_engine().put(rows)
+    return current_engine().scatter(rows)

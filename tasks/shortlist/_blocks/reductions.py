@@ -4,10 +4,20 @@ from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
-from scipy import sparse
 
-from shortlist._blocks.engine import Mail, Parcel, collect, exchange, fixed_spans
-from shortlist._blocks.rows import Block, Rows, block_of, concatenate, entry_rows, is_lazy, row_bytes, runs, split_by
+from shortlist._blocks.engine import Shard, Shuffled, collect, fixed_spans, shuffle
+from shortlist._blocks.rows import (
+    Block,
+    Rows,
+    block_of,
+    concatenate,
+    entry_rows,
+    is_csr,
+    is_lazy,
+    row_bytes,
+    runs,
+    split_by,
+)
 
 
 def column_sums(rows: Rows) -> np.ndarray:
@@ -17,7 +27,7 @@ def column_sums(rows: Rows) -> np.ndarray:
 
 def _column_sums(span: slice, rows: Rows) -> np.ndarray:
     block = block_of(rows, span)
-    if sparse.issparse(block):
+    if is_csr(block):
         return np.bincount(block.indices, block.data, minlength=block.shape[1]).astype(np.float64)
     return block.sum(axis=0, dtype=np.float64)
 
@@ -34,19 +44,19 @@ def _take(index: np.ndarray | slice, rows: Rows) -> Block:
     return rows[index]
 
 
-def whole(rows: Rows) -> Block:
+def compute(rows: Rows) -> Block:
     """All of a narrow array, such as a number per row, in the caller's memory."""
     if not is_lazy(rows):
         return rows
     return concatenate(collect("gather", _take, fixed_spans(rows.shape[0], row_bytes(rows)), rows))
 
 
-def transpose(name: str, matrix: Rows, blocks: Sequence[slice]) -> Mail:
+def transpose(name: str, matrix: Rows, blocks: Sequence[slice]) -> Shuffled:
     """A square sparse matrix as entries (column, row, value), each addressed to the block that has its column."""
-    return exchange(name, _mirror, blocks, matrix, blocks[0].stop)
+    return shuffle(name, _mirror, blocks, matrix, blocks[0].stop)
 
 
-def _mirror(span: slice, matrix: Rows, block_rows: int) -> dict[int, Parcel]:
+def _mirror(span: slice, matrix: Rows, block_rows: int) -> dict[int, Shard]:
     block = matrix[span]
     sources = span.start + entry_rows(block)
     return {

@@ -1,6 +1,6 @@
 """Bring rows to the blocks that need them.
 
-Rows in memory are simply indexed. Stored rows travel as mail: each block of the source is read once and each row is
+Rows in memory are simply indexed. Stored rows are shuffled: each block of the source is read once and each row is
 sent once to every block that asked for it, so tasks and bytes grow with the rows asked for, not with blocks squared.
 """
 
@@ -10,17 +10,17 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from shortlist._blocks.engine import Mail, Parcel, build, exchange, spans
-from shortlist._blocks.rows import Block, Rows, block_of, is_lazy, row_bytes, runs, split_by
+from shortlist._blocks.engine import Shard, Shuffled, map_blocks, shuffle, spans
+from shortlist._blocks.rows import Block, Rows, block_of, is_csr, is_lazy, row_bytes, runs, split_by
 
 
 @dataclass(frozen=True, eq=False)
-class Link:
+class Lookup:
     """Pointers into `source`, with the means for each block of them to get the rows that it points to."""
 
     pointers: Rows
     source: Rows
-    replies: Mail | None
+    replies: Shuffled | None
 
     def read(self, span: slice) -> tuple[Block, Block]:
         """The block's pointers and the rows of the source that they need, the first renumbered to index the second."""
@@ -28,25 +28,25 @@ class Link:
         if self.replies is None and not is_lazy(self.source):
             return pointers, self.source
         wanted, local = _distinct(_targets(pointers), self.source.shape[0])
-        parcel = self.replies.joined(span.start) if self.replies else None
-        values = parcel[0] if parcel else self.source[wanted]
-        if sparse.issparse(pointers):
+        shard = self.replies.joined(span.start) if self.replies else None
+        values = shard[0] if shard else self.source[wanted]
+        if is_csr(pointers):
             shape = (pointers.shape[0], len(wanted))
             return sparse.csr_array((pointers.data, local, pointers.indptr), shape=shape), values
         return local.reshape(pointers.shape), values
 
 
-def link(name: str, pointers: Rows, source: Rows, blocks: Sequence[slice]) -> Link:
-    """Prepare for `Link.read` on each of `blocks`. `pointers` holds row numbers, or is a sparse matrix of edges."""
+def lookup(name: str, pointers: Rows, source: Rows, blocks: Sequence[slice]) -> Lookup:
+    """Prepare for `Lookup.read` on each of `blocks`. `pointers` holds row numbers, or is a sparse matrix of edges."""
     owners = spans(source.shape[0], row_bytes(source))
-    if not is_lazy(source) or len(owners) == 1 or len(blocks) == 1:  # mail would save nothing
-        return Link(pointers, source, None)
-    requests = exchange(f"{name}-ask", _ask, blocks, pointers, owners[0].stop, reused=True)
-    return Link(pointers, source, exchange(f"{name}-send", _reply, owners, requests, source))
+    if not is_lazy(source) or len(owners) == 1 or len(blocks) == 1:  # a shuffle would save nothing
+        return Lookup(pointers, source, None)
+    requests = shuffle(f"{name}-ask", _ask, blocks, pointers, owners[0].stop, reused=True)
+    return Lookup(pointers, source, shuffle(f"{name}-send", _reply, owners, requests, source))
 
 
 def _targets(pointers: Block) -> np.ndarray:
-    return pointers.indices if sparse.issparse(pointers) else pointers.ravel()
+    return pointers.indices if is_csr(pointers) else pointers.ravel()
 
 
 def _distinct(targets: np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
@@ -58,14 +58,14 @@ def _distinct(targets: np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndarray]
     return np.flatnonzero(used), (np.cumsum(used) - 1)[targets]
 
 
-def _ask(span: slice, pointers: Rows, owner_rows: int) -> dict[int, Parcel]:
+def _ask(span: slice, pointers: Rows, owner_rows: int) -> dict[int, Shard]:
     wanted = np.unique(_targets(pointers[span]))
     asker = np.array([span.start])
     return {owner * owner_rows: (asker, wanted[stretch]) for owner, stretch in runs(wanted // owner_rows)}
 
 
-def _reply(span: slice, requests: Mail, source: Rows) -> dict[int, Parcel]:
-    asked = requests.parcels(span.start)
+def _reply(span: slice, requests: Shuffled, source: Rows) -> dict[int, Shard]:
+    asked = requests.shards(span.start)
     if not asked:
         return {}
     block = source[span]
@@ -75,10 +75,10 @@ def _reply(span: slice, requests: Mail, source: Rows) -> dict[int, Parcel]:
 def reorder(name: str, source: Rows, order: Rows) -> Rows:
     """`source[order]` as rows of its own, for an order that jumps about."""
     blocks = spans(order.shape[0], row_bytes(source))
-    return build(name, _reordered, blocks, link(name, order, source, blocks))
+    return map_blocks(name, _reordered, blocks, lookup(name, order, source, blocks))
 
 
-def _reordered(span: slice, rows: Link) -> Block:
+def _reordered(span: slice, rows: Lookup) -> Block:
     order, source = rows.read(span)
     return source[order]
 
@@ -89,11 +89,11 @@ class Buckets:
 
     source: Rows
     keys: Rows
-    mail: Mail
+    shuffled: Shuffled
 
     def read(self, key: int) -> tuple[np.ndarray, Block]:
         """The numbers of the bucket's rows, rising, and those rows."""
-        members, *rows = self.mail.joined(key) or (np.empty(0, dtype=np.int64),)
+        members, *rows = self.shuffled.joined(key) or (np.empty(0, dtype=np.int64),)
         return members, rows[0] if rows else self.source[members]
 
 
@@ -101,11 +101,11 @@ def bucket(name: str, source: Rows, keys: Rows) -> Buckets:
     """Prepare for `Buckets.read`. `keys` is rows x any width; a negative key names no bucket."""
     blocks = spans(source.shape[0], row_bytes(source))
     return Buckets(
-        source, keys, exchange(name, _sort_into_buckets, blocks, source if is_lazy(source) else None, keys, reused=True)
+        source, keys, shuffle(name, _sort_into_buckets, blocks, source if is_lazy(source) else None, keys, reused=True)
     )
 
 
-def _sort_into_buckets(span: slice, source: Rows | None, keys: Rows) -> dict[int, Parcel]:
+def _sort_into_buckets(span: slice, source: Rows | None, keys: Rows) -> dict[int, Shard]:
     own = keys[span]
     members = {key: cells // own.shape[1] for key, cells in split_by(own.ravel()) if key >= 0}
     if source is None:

@@ -4,13 +4,30 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from copy import copy
 from math import prod
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
 from scipy import sparse
 
-Block: TypeAlias = Any  # an ndarray or a csr_array; SciPy has no type information to say so with
-Rows: TypeAlias = Any  # a Block or LazyRows
+Block: TypeAlias = np.ndarray | sparse.csr_array
+_Block_co = TypeVar("_Block_co", covariant=True)
+
+
+class RowsOf(Protocol[_Block_co]):
+    """What a block in memory and `LazyRows` have in common, and so all that an algorithm may ask of its rows."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype: ...
+
+    def __getitem__(self, rows: slice | np.ndarray, /) -> _Block_co: ...
+
+
+Rows: TypeAlias = RowsOf[Any]  # dense or sparse
+DenseRows: TypeAlias = RowsOf[np.ndarray]
+SparseRows: TypeAlias = RowsOf[sparse.csr_array]
 
 
 class LazyRows(ABC):
@@ -50,12 +67,17 @@ class LazyRows(ABC):
         return self.take(distinct)[positions]
 
 
-def is_lazy(rows: Rows) -> bool:
+def is_lazy(rows: object) -> TypeGuard[LazyRows]:
     return isinstance(rows, LazyRows)
 
 
+def is_csr(block: object) -> TypeGuard[sparse.csr_array]:
+    """Whether a block in memory is sparse, in a form that a type checker follows."""
+    return sparse.issparse(block)
+
+
 def is_sparse(rows: Rows) -> bool:
-    return sparse.issparse(rows[0:0] if is_lazy(rows) else rows)
+    return is_csr(rows[0:0] if is_lazy(rows) else rows)
 
 
 def block_of(rows: Rows, span: slice) -> Block:
@@ -67,7 +89,7 @@ def row_bytes(rows: Rows) -> float:
     """The mean size of a row: the same figure for the same data, whether in memory or stored."""
     if is_lazy(rows):
         return rows.row_bytes
-    if sparse.issparse(rows):
+    if is_csr(rows):
         return sparse_row_bytes(rows.nnz, rows.shape[0], rows.dtype)
     return rows.dtype.itemsize * prod(rows.shape[1:])
 
@@ -79,11 +101,11 @@ def sparse_row_bytes(entries: int, n_rows: int, dtype: np.dtype) -> float:
 def concatenate(blocks: Sequence[Block]) -> Block:
     if len(blocks) == 1:
         return blocks[0]
-    return sparse.vstack(blocks, format="csr") if sparse.issparse(blocks[0]) else np.concatenate(blocks)
+    return sparse.vstack(blocks, format="csr") if is_csr(blocks[0]) else np.concatenate(blocks)
 
 
 def to_dense(block: Block) -> np.ndarray:
-    return block.toarray() if sparse.issparse(block) else block
+    return block.toarray() if is_csr(block) else block
 
 
 def entry_rows(matrix: sparse.csr_array) -> np.ndarray:

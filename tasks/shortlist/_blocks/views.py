@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from shortlist._blocks.engine import put
+from shortlist._blocks.engine import scatter
 from shortlist._blocks.rows import Block, LazyRows, Rows, concatenate, is_lazy, row_bytes, runs
 
 
@@ -95,7 +95,7 @@ class Stacked(LazyRows):
 def take_rows(source: Rows, index: Rows | range) -> Rows:
     """`source[index]`: at once for arrays, as a view for lazy rows."""
     if is_lazy(source):
-        return Taken(source, index if isinstance(index, range) else put(index))
+        return Taken(source, index if isinstance(index, range) else scatter(index))
     return source[index.start : index.stop] if isinstance(index, range) else source[index[:]]
 
 

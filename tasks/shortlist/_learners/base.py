@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from shortlist._blocks import Block, Rows, is_lazy, map_rows, to_dense
+from shortlist._blocks import Block, Rows, SparseRows, is_lazy, map_rows, to_dense
 from shortlist._errors import InputError
 from shortlist._inputs import check_candidates, check_features
 from shortlist._labels import encode_candidates
@@ -35,7 +35,7 @@ class Learner(ClassifierMixin, BaseEstimator, ABC):
     _blockwise: ClassVar[bool] = False  # whether `_fit` and `_scores` take lazy rows
 
     @abstractmethod
-    def _fit(self, X: Rows, Y: Rows) -> Rows:
+    def _fit(self, X: Rows, Y: SparseRows) -> Rows:
         """Learn from features (an array or CSR) and candidates (CSR of float ones), which must stay unchanged.
 
         Returns the confidence in each row's candidates, dense or sparse. What lies outside them is ignored.

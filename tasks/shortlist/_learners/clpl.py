@@ -1,6 +1,6 @@
 """CLPL: a convex loss on the mean score of the candidates."""
 
-from shortlist._blocks import Rows
+from shortlist._blocks import Rows, SparseRows
 from shortlist._learners.base import DataShape, PartialLabelLearner
 from shortlist._learners.linear import LinearScores, candidate_softmax, warn_unconverged
 from shortlist._parameters import BOOLEAN, integer, number, one_of
@@ -66,7 +66,7 @@ class CLPL(LinearScores, PartialLabelLearner):
         self.max_iter = max_iter
         self.tol = tol
 
-    def _fit(self, X: Rows, Y: Rows) -> Rows:
+    def _fit(self, X: Rows, Y: SparseRows) -> Rows:
         design = Design.of(X, self.fit_intercept)
         C = SCALED_C / design.variance if self.C == "scale" else float(self.C)
         weights, self.n_iter_, converged = minimize_squared_hinge(design, Y, C, self.max_iter, self.tol)

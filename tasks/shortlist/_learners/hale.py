@@ -3,21 +3,22 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
 from shortlist._blocks import (
-    Mail,
     Rows,
-    build,
+    Shuffled,
+    SparseRows,
     collect,
     column_sums,
     fixed_spans,
+    map_blocks,
     map_rows,
     row_bytes,
     spans,
     transpose,
 )
+from shortlist._compiling import compiled
 from shortlist._learners.base import MultiLabelLearner
 from shortlist._numerics.candidates import normalized, threshold_candidates
 from shortlist._numerics.iteration import iterate
@@ -102,7 +103,7 @@ class HALE(MultiLabelLearner):
         self.neighbors = neighbors
         self.random_state = random_state
 
-    def _fit(self, X: Rows, Y: Rows) -> Rows:
+    def _fit(self, X: Rows, Y: SparseRows) -> Rows:
         self._index = build_index(X, self.neighbors, self.random_state)
         graph = self._index.graph(self.n_neighbors)
         affinity = cooccurrence(Y) if self.label_affinity == "cooccurrence" else None
@@ -134,7 +135,9 @@ def row_graph(graph: Graph) -> Rows:
     width = float(column_sums(map_rows(_last_squared, graph.distances))) / n
     blocks = spans(n, 96 * k)
     directed = map_rows(_gaussian_edges, graph.indices, graph.distances, args=(width, n))
-    return build("hale-graph", _symmetric, blocks, directed, transpose("hale-mirror", directed, blocks), shared=True)
+    return map_blocks(
+        "hale-graph", _symmetric, blocks, directed, transpose("hale-mirror", directed, blocks), shared=True
+    )
 
 
 def _last_squared(distances: np.ndarray) -> np.ndarray:
@@ -145,27 +148,27 @@ def _gaussian_edges(indices: np.ndarray, distances: np.ndarray, width: float, n:
     return edge_matrix(indices, np.exp(-(distances**2) / width) if width > 0 else np.ones_like(distances), n)
 
 
-def _symmetric(span: slice, directed: Rows, mirrored: Mail) -> sparse.csr_array:
+def _symmetric(span: slice, directed: Rows, mirrored: Shuffled) -> sparse.csr_array:
     edges = directed[span].sorted_indices()
-    if parcel := mirrored.joined(span.start):
-        rows, columns, weights = parcel
+    if shard := mirrored.joined(span.start):
+        rows, columns, weights = shard
         edges = edges + sparse.csr_array((weights, (rows - span.start, columns)), shape=edges.shape)
     return edges / 2
 
 
-def cooccurrence(Y: Rows) -> sparse.csr_array:
+def cooccurrence(Y: SparseRows) -> sparse.csr_array:
     """A2 as printed: the share of rows that have both labels among their candidates."""
     counts = collect("cooccurrence", _count_pairs, fixed_spans(Y.shape[0], row_bytes(Y)), Y)
     return (sum(counts) / Y.shape[0]).sorted_indices()
 
 
-def _count_pairs(span: slice, Y: Rows) -> sparse.csr_array:
+def _count_pairs(span: slice, Y: SparseRows) -> sparse.csr_array:
     block = Y[span]
     return sparse.csr_array(block.T @ block)
 
 
 def match(
-    edges: Rows, Y: Rows, affinity: sparse.csr_array | None, *, max_iter: int, tol: float
+    edges: Rows, Y: SparseRows, affinity: sparse.csr_array | None, *, max_iter: int, tol: float
 ) -> tuple[Rows, list[float]]:
     """The confidences P on the candidates' pattern, and the norm of each round's change."""
     return iterate("hale", _step, edges, map_rows(normalized, Y), affinity, max_iter=max_iter, tol=tol)
@@ -181,7 +184,7 @@ def _step(
     return _rescale(own.indptr, masked_product(edges, neighbors, own, affinity), own.data)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _rescale(starts: np.ndarray, support: np.ndarray, old: np.ndarray) -> np.ndarray:
     """old * support, divided by each row's largest. A row that has no support keeps its values.
 

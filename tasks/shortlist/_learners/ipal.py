@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from shortlist._blocks import Block, Link, Rows, build, link, map_rows, row_bytes, spans
+from shortlist._blocks import Block, Lookup, Rows, SparseRows, lookup, map_blocks, map_rows, row_bytes, spans
 from shortlist._learners.base import PartialLabelLearner
 from shortlist._numerics.candidates import best_candidate, normalized
 from shortlist._numerics.least_squares import neighbor_grams, nonnegative_weights
@@ -84,7 +84,7 @@ class IPAL(PartialLabelLearner):
         self.neighbors = neighbors
         self.random_state = random_state
 
-    def _fit(self, X: Rows, Y: Rows) -> Rows:
+    def _fit(self, X: Rows, Y: SparseRows) -> Rows:
         X = self._scaled(X)
         self._index = build_index(X, self.neighbors, self.random_state)
         graph = self._index.graph(self.n_neighbors)
@@ -106,8 +106,8 @@ class IPAL(PartialLabelLearner):
         grams = reconstruct(_weighted_grams, X, self._index.X, indices)
         n_labels = self._confidence.shape[1]
         blocks = spans(X.shape[0], 3 * row_bytes(grams) + 8 * n_labels)
-        labels = link("ipal-predict", indices, map_rows(best_candidate, self._confidence), blocks)
-        return build("ipal-predict", _residual_scores, blocks, grams, labels, n_labels)
+        labels = lookup("ipal-predict", indices, map_rows(best_candidate, self._confidence), blocks)
+        return map_blocks("ipal-predict", _residual_scores, blocks, grams, labels, n_labels)
 
 
 def _weighted_grams(queries: Block, source: Block, indices: np.ndarray) -> np.ndarray:
@@ -117,7 +117,7 @@ def _weighted_grams(queries: Block, source: Block, indices: np.ndarray) -> np.nd
     return grams * weights[:, :, None] * weights[:, None, :]
 
 
-def _residual_scores(span: slice, grams: Rows, labels: Link, n_labels: int) -> np.ndarray:
+def _residual_scores(span: slice, grams: Rows, labels: Lookup, n_labels: int) -> np.ndarray:
     indices, assigned = labels.read(span)
     assigned, gram = assigned[indices], grams[span]
     same = assigned[:, :, None] == assigned[:, None, :]

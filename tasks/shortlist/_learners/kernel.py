@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from shortlist._blocks import Rows
+from shortlist._blocks import Rows, SparseRows
 from shortlist._learners.base import DataShape, PartialLabelLearner
 from shortlist._parameters import integer, number, one_of
 from shortlist._random import as_seed, derive_seed, sample_rows
@@ -35,7 +35,7 @@ class KernelLearner(PartialLabelLearner):
     def _start(self, X: Rows, Y: sparse.csr_array) -> tuple[sparse.csr_array, Update]:
         """The first confidences, and the step that improves them."""
 
-    def _fit(self, X: Rows, Y: Rows) -> Rows:
+    def _fit(self, X: Rows, Y: SparseRows) -> Rows:
         P, update = self._start(X, Y)
         ridge = self._ridge(X, Y)
         changes = []

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from shortlist._blocks import Rows
+from shortlist._blocks import Rows, SparseRows
 from shortlist._learners.base import MultiLabelLearner
 from shortlist._numerics.reconstruction import vote
 from shortlist._parameters import number
@@ -58,7 +58,7 @@ class MLKNN(MultiLabelLearner):
         self.neighbors = neighbors
         self.random_state = random_state
 
-    def _fit(self, X: Rows, Y: Rows) -> Rows:
+    def _fit(self, X: Rows, Y: SparseRows) -> Rows:
         self._index, self._candidates = build_index(X, self.neighbors, self.random_state), Y
         graph = self._index.graph(self.n_neighbors)
         self.neighbor_recall_ = graph.recall

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from shortlist._blocks import Rows
+from shortlist._blocks import Rows, SparseRows
 from shortlist._learners.base import DataShape, MultiLabelLearner
 from shortlist._learners.linear import warn_unconverged
 from shortlist._numerics.candidates import on_candidates, threshold_candidates
@@ -108,7 +108,7 @@ class PARTICLE(MultiLabelLearner):
         self.neighbors = neighbors
         self.random_state = random_state
 
-    def _fit(self, X: Rows, Y: Rows) -> Rows:
+    def _fit(self, X: Rows, Y: SparseRows) -> Rows:
         confidence = self._elicit(X, Y)
         credible, is_candidate = self._transduction(confidence), Y.astype(bool).toarray()
         if self.variant == "vls":

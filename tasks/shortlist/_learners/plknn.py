@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from shortlist._blocks import Rows, map_rows
+from shortlist._blocks import Rows, SparseRows, map_rows
 from shortlist._learners.base import PartialLabelLearner
 from shortlist._numerics.candidates import normalized, on_candidates
 from shortlist._numerics.products import distance_weights
@@ -49,7 +49,7 @@ class PLKNN(PartialLabelLearner):
         self.neighbors = neighbors
         self.random_state = random_state
 
-    def _fit(self, X: Rows, Y: Rows) -> Rows:
+    def _fit(self, X: Rows, Y: SparseRows) -> Rows:
         self._index, self._candidates = build_index(X, self.neighbors, self.random_state), Y
         graph = self._index.graph(self.n_neighbors)
         self.neighbor_recall_ = graph.recall

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from shortlist._blocks import Rows
+from shortlist._blocks import Rows, SparseRows
 from shortlist._learners.base import DataShape, PartialLabelLearner
 from shortlist._learners.linear import LinearScores, candidate_softmax
 from shortlist._parameters import BOOLEAN, integer, number, one_of
@@ -81,7 +81,7 @@ class PLSVM(LinearScores, PartialLabelLearner):
         self.batch_size = batch_size
         self.random_state = random_state
 
-    def _fit(self, X: Rows, Y: Rows) -> Rows:
+    def _fit(self, X: Rows, Y: SparseRows) -> Rows:
         design = Design.of(X, self.fit_intercept)
         alpha = SCALED_ALPHA * design.variance if self.alpha == "scale" else float(self.alpha)
         rng = np.random.default_rng(as_seed(self.random_state))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from shortlist._blocks import Rows, entry_rows
+from shortlist._blocks import Rows, SparseRows, entry_rows
 from shortlist._learners.base import DataShape, MultiLabelLearner
 from shortlist._learners.linear import LinearScores, warn_unconverged
 from shortlist._numerics.candidates import threshold_candidates
@@ -39,7 +39,7 @@ class ConfidenceRanker(LinearScores, MultiLabelLearner):
     def _confidence_terms(self, design: Design, Y: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
         """A cost per candidate and a labels x labels reward: a row adds p . cost - p' reward p to the objective."""
 
-    def _fit(self, X: Rows, Y: Rows) -> Rows:
+    def _fit(self, X: Rows, Y: SparseRows) -> Rows:
         design, sizes = Design.of(X), np.diff(Y.indptr)
         costs = self.C / np.maximum(sizes * (Y.shape[1] - sizes / 2), 0.5)
         terms = self._confidence_terms(design, Y)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from shortlist._blocks import Rows
+from shortlist._blocks import Rows, SparseRows
 from shortlist._learners.base import DataShape, MultiLabelLearner
 from shortlist._learners.linear import LinearScores, warn_unconverged
 from shortlist._parameters import integer, number
@@ -66,7 +66,7 @@ class RankSVM(LinearScores, MultiLabelLearner):
         self.tol = tol
         self.random_state = random_state
 
-    def _fit(self, X: Rows, Y: Rows) -> Rows:
+    def _fit(self, X: Rows, Y: SparseRows) -> Rows:
         sizes = np.diff(Y.indptr)
         pairs = sizes * (Y.shape[1] - sizes)
         design = Design.of(X)

@@ -5,26 +5,27 @@ from math import sqrt
 from typing import Any
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
 from shortlist._blocks import (
     BLOCK_BYTES,
-    Link,
+    Lookup,
     Rows,
+    SparseRows,
     block_of,
-    build,
     column_sums,
     is_lazy,
-    link,
+    lookup,
+    map_blocks,
     row_bytes,
     spans,
     with_values,
 )
+from shortlist._compiling import compiled
 
 
 def iterate(
-    name: str, step: Callable[..., np.ndarray], edges: Rows, P: Rows, *args: Any, max_iter: int, tol: float
+    name: str, step: Callable[..., np.ndarray], edges: Rows, P: SparseRows, *args: Any, max_iter: int, tol: float
 ) -> tuple[Rows, list[float]]:
     """Repeat `step` until P moves by less than `tol`. Returns the last P and the norm of each round's change.
 
@@ -37,20 +38,20 @@ def iterate(
         # A block holds its edges and a row of P for each, but never more than all of P.
         fetched = row_bytes(P) * row_bytes(edges) / 12 if n * row_bytes(P) > BLOCK_BYTES else 0
         blocks = spans(n, row_bytes(edges) + row_bytes(P) + fetched)
-        P = build(f"{name}-start", _stored, blocks, P)
+        P = map_blocks(f"{name}-start", _stored, blocks, P)
     changes: list[float] = []
     while len(changes) < max_iter and not (changes and changes[-1] < tol):
-        P, moved = build(f"{name}-round", _round, blocks, step, link(name, edges, P, blocks), *args)
+        P, moved = map_blocks(f"{name}-round", _round, blocks, step, lookup(name, edges, P, blocks), *args)
         changes.append(sqrt(column_sums(moved)))
     return P, changes
 
 
-def _stored(span: slice, P: Rows) -> sparse.csr_array:
+def _stored(span: slice, P: SparseRows) -> sparse.csr_array:
     return P[span]
 
 
 def _round(
-    span: slice, step: Callable[..., np.ndarray], graph: Link, *args: Any
+    span: slice, step: Callable[..., np.ndarray], graph: Lookup, *args: Any
 ) -> tuple[sparse.csr_array, np.ndarray]:
     edges, neighbors = graph.read(span)
     own = block_of(graph.source, span)
@@ -58,7 +59,7 @@ def _round(
     return with_values(own, values), _squared_changes(own.indptr, own.data, values)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _squared_changes(starts: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:
     changes = np.zeros(len(starts) - 1)
     for entry, row in enumerate(owning_rows(starts)):
@@ -66,7 +67,7 @@ def _squared_changes(starts: np.ndarray, old: np.ndarray, new: np.ndarray) -> np
     return changes
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def owning_rows(starts: np.ndarray) -> np.ndarray:
     """Each entry's row. One flat loop over these is several times faster than a short loop for each row."""
     rows = np.zeros(starts[-1] + 1, dtype=np.uint32)

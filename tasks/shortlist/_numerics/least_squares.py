@@ -1,10 +1,10 @@
 """Rebuild rows from their neighbours: many small non-negative least-squares problems, solved on Gram matrices."""
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
 from shortlist._blocks import Block
+from shortlist._compiling import compiled
 from shortlist._numerics.products import csr_parts
 
 # A neighbour whose squared distance from the span of those already used is below this share of its squared length
@@ -23,7 +23,7 @@ def neighbor_grams(queries: Block, source: Block, indices: np.ndarray, *, center
     return _sparse_grams(*csr_parts(queries), *csr_parts(source), source.shape[1], indices, centered)
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc", "contract"})
 def _fill_gram(vectors: np.ndarray, width: int, centered: bool, gram: np.ndarray) -> None:
     size = len(vectors)
     if centered:
@@ -38,7 +38,7 @@ def _fill_gram(vectors: np.ndarray, width: int, centered: bool, gram: np.ndarray
             gram[a, b] = gram[b, a] = total
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _dense_grams(queries: np.ndarray, source: np.ndarray, indices: np.ndarray, centered: bool) -> np.ndarray:
     n, k = indices.shape
     width = source.shape[1]
@@ -55,7 +55,7 @@ def _dense_grams(queries: np.ndarray, source: np.ndarray, indices: np.ndarray, c
     return grams
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _sparse_grams(
     query_starts: np.ndarray,
     query_columns: np.ndarray,
@@ -110,7 +110,7 @@ def simplex_weights(M: np.ndarray) -> np.ndarray:
     return weights / weights.sum(axis=1, keepdims=True)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _nnls(grams: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """Lawson and Hanson's active-set method, on a Cholesky factor that grows by a row with each added variable."""
     n, k = targets.shape
@@ -163,7 +163,7 @@ def _nnls(grams: np.ndarray, targets: np.ndarray) -> np.ndarray:
     return weights
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _solve_active(
     gram: np.ndarray,
     target: np.ndarray,

@@ -1,10 +1,10 @@
 """Products of a neighbour graph with label matrices."""
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
 from shortlist._blocks import Block
+from shortlist._compiling import compiled
 
 
 def csr_parts(matrix: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -47,7 +47,7 @@ def masked_product(
 Parts = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _masked_product(edges: Parts, P: Parts, pattern: Parts, affinity: Parts | None, n_labels: int) -> np.ndarray:
     edge_starts, targets, weights = edges
     starts, labels, values = P

@@ -5,32 +5,44 @@ round is one pass over them.
 """
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
-from shortlist._blocks import Link, Rows, block_of, build, column_sums, link, map_rows, row_bytes, spans, with_values
+from shortlist._blocks import (
+    Lookup,
+    Rows,
+    SparseRows,
+    block_of,
+    column_sums,
+    lookup,
+    map_blocks,
+    map_rows,
+    row_bytes,
+    spans,
+    with_values,
+)
+from shortlist._compiling import compiled
 from shortlist._numerics.candidates import normalized
 from shortlist._numerics.iteration import iterate, owning_rows
 from shortlist._numerics.products import Parts, csr_parts
 
 
 def propagate(
-    indices: Rows, weights: Rows, Y: Rows, alpha: float, *, max_iter: int, tol: float, spread: bool = True
+    indices: Rows, weights: Rows, Y: SparseRows, alpha: float, *, max_iter: int, tol: float, spread: bool = True
 ) -> tuple[Rows, list[float]]:
     """Propagate along weighted edges, ending with class-mass normalisation.
 
     Each row starts from its candidates, which share a confidence of 1 if `spread` and otherwise have 1 each.
     """
     blocks = spans(Y.shape[0], indices.shape[1] * (16 + 3 * row_bytes(Y)))
-    neighbors = link("propagation-graph", indices, Y, blocks)
-    channels, places = build("propagation-graph", _channels, blocks, neighbors, weights)
+    neighbors = lookup("propagation-graph", indices, Y, blocks)
+    channels, places = map_blocks("propagation-graph", _channels, blocks, neighbors, weights)
     start = map_rows(normalized, Y) if spread else Y
     P, changes = iterate("propagation", _step, channels, start, places, alpha, spread, max_iter=max_iter, tol=tol)
     before, after = column_sums(start), column_sums(P)
     return map_rows(_scale_columns, P, args=(before / np.where(after > 0, after, 1),)), changes
 
 
-def _channels(span: slice, graph: Link, weights: Rows) -> tuple[sparse.csr_array, sparse.csr_array]:
+def _channels(span: slice, graph: Lookup, weights: Rows) -> tuple[sparse.csr_array, sparse.csr_array]:
     """Two matrices with an entry for each channel: its edge's weight, and its label's place in the two rows."""
     local, neighbors = graph.read(span)
     own = block_of(graph.source, span)
@@ -41,7 +53,7 @@ def _channels(span: slice, graph: Link, weights: Rows) -> tuple[sparse.csr_array
     return channels, with_values(channels, places)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _list_channels(
     indices: np.ndarray, weights: np.ndarray, neighbors: Parts, own: Parts, n_labels: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -79,7 +91,7 @@ def _step(
     return _flow(csr_parts(channels), block_of(places, span).data, csr_parts(neighbors), own_starts, alpha, spread)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _flow(
     channels: Parts, places: np.ndarray, neighbors: Parts, own_starts: np.ndarray, alpha: float, spread: bool
 ) -> np.ndarray:

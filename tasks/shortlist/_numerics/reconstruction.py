@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from shortlist._blocks import Block, Link, Rows, build, link, row_bytes, spans
+from shortlist._blocks import Block, Lookup, Rows, lookup, map_blocks, row_bytes, spans
 from shortlist._numerics.least_squares import neighbor_grams, nonnegative_weights, simplex_weights
 from shortlist._numerics.products import edge_matrix
 
@@ -14,10 +14,10 @@ def reconstruct(function: Callable[..., Block], queries: Rows, X: Rows, indices:
     """`function(queries, source, indices)` for each block of the queries, with the rows of X that it points to."""
     k = indices.shape[1]
     blocks = spans(queries.shape[0], (k + 1) * (row_bytes(X) / 2 + 24 * k))
-    return build("rebuild", _apply, blocks, function, queries, link("rebuild", indices, X, blocks), shared=True)
+    return map_blocks("rebuild", _apply, blocks, function, queries, lookup("rebuild", indices, X, blocks), shared=True)
 
 
-def _apply(span: slice, function: Callable[..., Block], queries: Rows, neighbors: Link) -> Block:
+def _apply(span: slice, function: Callable[..., Block], queries: Rows, neighbors: Lookup) -> Block:
     indices, source = neighbors.read(span)
     return function(queries[span], source, indices)
 
@@ -38,10 +38,10 @@ def vote(name: str, indices: Rows, weights: Rows, labels: Rows, *, dense: bool =
     """For each row, the weighted sum of its neighbours' rows of `labels`."""
     gathered = indices.shape[1] * (row_bytes(labels) + 16)
     blocks = spans(indices.shape[0], gathered + (8 * labels.shape[1] if dense else 0))
-    return build(name, _vote, blocks, link(name, indices, labels, blocks), weights, dense)
+    return map_blocks(name, _vote, blocks, lookup(name, indices, labels, blocks), weights, dense)
 
 
-def _vote(span: slice, neighbors: Link, weights: Rows, dense: bool) -> Block:
+def _vote(span: slice, neighbors: Lookup, weights: Rows, dense: bool) -> Block:
     indices, labels = neighbors.read(span)
     votes = edge_matrix(indices, weights[span], labels.shape[0]) @ labels
     if not sparse.issparse(votes):

@@ -10,7 +10,7 @@ from shortlist._errors import InputError
 from shortlist._readers.cells import unprotect
 from shortlist._readers.limits import check_limit
 from shortlist._readers.roles import LABEL_ROLES, OUR_PREFIX, ROW_ROLES, is_position, selectors
-from shortlist._readers.table import Request, numbered
+from shortlist._readers.table import OpenRequest, numbered
 from shortlist._readers.values import MISSING, fold, looks_numeric
 
 Record = tuple[int, list[str]]
@@ -28,7 +28,7 @@ class Header:
     notes: list[str]
 
 
-def find_header(source: str, records: list[Record], request: Request) -> Header:
+def find_header(source: str, records: list[Record], request: OpenRequest) -> Header:
     """Judge by the first records, none of them empty."""
     options = request.options
     if not records:
@@ -78,7 +78,7 @@ def _first_full_row(rows: list[list[str]]) -> int:
     return next(full, 0)
 
 
-def asked_names(request: Request) -> set[str]:
+def asked_names(request: OpenRequest) -> set[str]:
     """The columns' names that the options or the schema give, folded, and without any that could be a value."""
     names = [
         part
@@ -89,12 +89,12 @@ def asked_names(request: Request) -> set[str]:
     return {fold(name) for name in names + _schema_names(request) if not is_position(name)} - {""}
 
 
-def _schema_names(request: Request) -> list[str]:
+def _schema_names(request: OpenRequest) -> list[str]:
     schema = request.schema
     return [name for each in schema["encodings"] for name in each["columns"]] if schema and schema["has_names"] else []
 
 
-def _row_with_asked_names(rows: list[list[str]], start: int, request: Request) -> int | None:
+def _row_with_asked_names(rows: list[list[str]], start: int, request: OpenRequest) -> int | None:
     """The row that has most of the asked names, or all of the schema's if those are numbers."""
     asked = asked_names(request)
     hits = [len(asked.intersection(map(fold, row))) if asked else 0 for row in rows]

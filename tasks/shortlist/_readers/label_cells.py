@@ -70,7 +70,7 @@ def written_list(cell: str) -> list[str] | None:
     return [part.strip().strip("'\"") for part in split(inner, (*_STRONG, ","))]
 
 
-class Cells:
+class LabelCells:
     """A column of labels, with each distinct cell parsed only once.
 
     `values[codes[i]]` is text that belongs to row `rows[i]`. Items of a list column are whole names.
@@ -114,7 +114,7 @@ class Vocabulary:
         self._with_comma: Counter[str] = Counter()
         self._seen_strong = False
 
-    def add(self, cells: Cells) -> None:
+    def add(self, cells: LabelCells) -> None:
         counts = np.bincount(cells.codes, minlength=len(cells.values)).tolist()
         for (names, whole), count in zip(cells.parts(self.separators), counts, strict=True):
             self._seen_strong |= not whole and len(names) > 1

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from shortlist._dataset import Matrix
 from shortlist._errors import InputError
-from shortlist._readers.label_cells import Cells, Vocabulary
+from shortlist._readers.label_cells import LabelCells, Vocabulary
 from shortlist._readers.limits import check_limit
 from shortlist._readers.options import ReadOptions
 from shortlist._readers.roles import LABEL_ROLES, Roles
@@ -42,8 +42,8 @@ class LabelColumns:
         values = np.concatenate([flag_values(batch.cells[position][:1000]) for position in typed])
         return bool(np.isin(values, (-1, 0, 1)).sum() >= 0.75 * (~np.isnan(values)).sum())
 
-    def cells(self, batch: Batch, position: int) -> Cells:
-        return Cells(self.table.column(batch, position), whole=position in self.table.declared)
+    def cells(self, batch: Batch, position: int) -> LabelCells:
+        return LabelCells(self.table.column(batch, position), whole=position in self.table.declared)
 
     def flags(self, batch: Batch) -> tuple[sparse.coo_array, np.ndarray]:
         """The ones of a matrix or of 0/1 columns, and which rows are not wholly blank."""
@@ -92,7 +92,7 @@ class Labels:
 
     def survey(self, table: Table, batch: Batch) -> None:
         for position in sorted(self.surveyed(table)):
-            self._vocabulary.add(Cells(table.column(batch, position), whole=False))
+            self._vocabulary.add(LabelCells(table.column(batch, position), whole=False))
             check_limit(table.source, len(self._vocabulary.counts), "labels")
 
     def settle(self, source: str) -> list[str]:
@@ -148,7 +148,7 @@ class Labels:
         rows, labels = np.concatenate(pairs, axis=1)
         return self._matrix(rows, labels, len(batch)), np.any([cells.filled for cells in parts], axis=0)
 
-    def _named(self, cells: Cells, where: partial[str]) -> np.ndarray:
+    def _named(self, cells: LabelCells, where: partial[str]) -> np.ndarray:
         found = []
         for code, (names, _) in enumerate(cells.parts(self._vocabulary.separators)):
             exact = self._index.get(cells.values[code]) if cells.whole else None

@@ -11,7 +11,7 @@ from shortlist._errors import InputError
 from shortlist._readers import limits
 from shortlist._readers.labels import row_names
 from shortlist._readers.options import ReadOptions
-from shortlist._readers.plan import Plan
+from shortlist._readers.plan import ReadPlan
 from shortlist._readers.schema import feature_names, listed, width_of
 from shortlist._readers.table import Batch, Table
 
@@ -19,7 +19,7 @@ from shortlist._readers.table import Batch, Table
 class Pieces:
     """Iterates over a planned source, dropping the classes and rows that the options say."""
 
-    def __init__(self, plan: Plan, options: ReadOptions) -> None:
+    def __init__(self, plan: ReadPlan, options: ReadOptions) -> None:
         self.plan, self.options = plan, options
         self.source = next(iter(plan.roles)).source
         self.has_truth = {

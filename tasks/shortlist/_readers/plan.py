@@ -18,7 +18,7 @@ from shortlist._readers.table import Table
 
 
 @dataclass
-class Plan:
+class ReadPlan:
     """The tables of a source, with the roles of their columns and what encodes them."""
 
     roles: dict[Table, Roles]
@@ -28,7 +28,7 @@ class Plan:
     notes: list[str]
 
 
-def make_plan(source: Any, options: ReadOptions, schema: Schema | None) -> Plan:
+def make_plan(source: Any, options: ReadOptions, schema: Schema | None) -> ReadPlan:
     """Survey a source. Test rows add labels, but have no say in how features are encoded."""
     if schema is not None:
         check_schema(schema)
@@ -73,7 +73,7 @@ def make_plan(source: Any, options: ReadOptions, schema: Schema | None) -> Plan:
             if kind == "number" and position in surveys[table]
         }
         encoders[table] = FeatureEncoder(table, schema, positions, decimal_marks(table, numeric, options.decimal))
-    return Plan(roles, encoders, labels, schema, list(dict.fromkeys(notes)))
+    return ReadPlan(roles, encoders, labels, schema, list(dict.fromkeys(notes)))
 
 
 def _match_joined(table: Table, first: Table, roles: dict[Table, Roles]) -> list[int]:

@@ -11,17 +11,17 @@ from typing import Any
 from shortlist._errors import InputError, did_you_mean
 from shortlist._readers.formats import FORMATS
 from shortlist._readers.options import ReadOptions
-from shortlist._readers.table import Request, Table
+from shortlist._readers.table import OpenRequest, Table
 from shortlist._readers.text import COMPRESSED_SUFFIXES, beginning
 
 _NOT_READ = (".npy", ".json", ".jsonl", ".pkl", ".pickle", ".feather", ".html", ".xml", ".pdf", ".rds")
 
 
-def open_tables(source: Any, options: ReadOptions, schema: dict[str, Any] | None) -> tuple[list[Table], Request]:
+def open_tables(source: Any, options: ReadOptions, schema: dict[str, Any] | None) -> tuple[list[Table], OpenRequest]:
     """The tables of a source and of its test file, those for training first."""
     training, test = _items(source), [] if options.test is None else _items(options.test)
     formats = {item: options.format or _detect(item) for item in training + test if isinstance(item, Path)}
-    request = Request(formats, options, schema)
+    request = OpenRequest(formats, options, schema)
     tables = [table for item in training for table in _format(item, options).tables(item, request)]
     if test and any(table.is_test for table in tables):
         raise InputError(f"{tables[0].source}: has a test part of its own, so leave out the option `test`.")

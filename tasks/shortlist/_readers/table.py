@@ -16,7 +16,7 @@ from shortlist._readers.options import ReadOptions
 
 
 @dataclass
-class Request:
+class OpenRequest:
     """One call of `stream`: its files with their formats, and its options."""
 
     formats: dict[Path, str]

@@ -11,7 +11,7 @@ import pyarrow as pa
 from shortlist._errors import InputError, did_you_mean
 from shortlist._readers import limits
 from shortlist._readers.roles import LABEL_ROLES, is_position, selectors
-from shortlist._readers.table import Batch, Request, Table, damage_reported, numbered
+from shortlist._readers.table import Batch, OpenRequest, Table, damage_reported, numbered
 from shortlist._readers.values import as_text
 from shortlist._readers.variables import Compressed, Dense, Variable
 
@@ -30,7 +30,7 @@ _USUAL_NAMES = {
 _LABEL_NAMES = ("labelnames", "classnames", "targetnames", "classes")
 
 
-def workspace_tables(path: Path, variables: dict[str, Variable], request: Request, *, matlab: bool) -> list[Table]:
+def workspace_tables(path: Path, variables: dict[str, Variable], request: OpenRequest, *, matlab: bool) -> list[Table]:
     """One table, or a training and a test table if the variables' names say so."""
     workspace = _Workspace(path, variables, request, matlab)
     parts = [part for part in ("train", "test") if workspace.find("features", part)]
@@ -54,7 +54,7 @@ def _parse(name: str) -> tuple[str, str]:
 
 
 class _Workspace:
-    def __init__(self, path: Path, variables: dict[str, Variable], request: Request, matlab: bool) -> None:
+    def __init__(self, path: Path, variables: dict[str, Variable], request: OpenRequest, matlab: bool) -> None:
         self.path, self.variables, self.request, self.matlab = path, variables, request, matlab
         sizes = [f"{name} ({' x '.join(map(str, variable.shape))})" for name, variable in variables.items()]
         self.listing = f"The file has: {', '.join(sizes[:20]) or 'no arrays'}."

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from shortlist._blocks import Rows, build, collect, map_rows, put, row_bytes, spans, whole
+from shortlist._blocks import Rows, SparseRows, collect, compute, map_blocks, map_rows, row_bytes, scatter, spans
 from shortlist._numerics.candidates import best_candidate, normalized, one_hot, row_maxima
 from shortlist._recommended.disambiguation import disambiguate
 from shortlist._recommended.preparation import prepare_smoother, seed_of
@@ -56,20 +56,20 @@ class CandidateBalancer(Sampler):
         self.random_state = random_state
         self.neighbors = neighbors
 
-    def _assign(self, X: Rows, Y: Rows) -> tuple[Rows, np.ndarray]:
+    def _assign(self, X: Rows, Y: SparseRows) -> tuple[Rows, np.ndarray]:
         even, blocks = map_rows(normalized, Y), _blocks(Y)
         smoother, _, account = prepare_smoother(X, even, None, self.random_state)
         confidence, settings = disambiguate(smoother, Y)
         # The more rows are ambiguous, the more a learner gains from firm labels, over and above the balance.
         ambiguous = sum(collect("count-ambiguous", _count_ambiguous, blocks, Y)) / Y.shape[0]
         self.chosen_ = {**account, **settings, "growth_power": (1 + ambiguous) / 2}
-        return confidence, np.array(whole(build("balancer-groups", _groups, blocks, confidence)))
+        return confidence, np.array(compute(map_blocks("balancer-groups", _groups, blocks, confidence)))
 
     def _target_sizes(self, sizes: np.ndarray) -> np.ndarray:
         return np.rint(sizes * (sizes.max() / np.maximum(sizes, 1)) ** self.chosen_["growth_power"]).astype(np.int64)
 
-    def _replenish(self, X: Rows, Y: Rows, confidence: Rows, groups: np.ndarray, counts: np.ndarray) -> NewRows:
-        labels, sureness = build("balancer-labels", _firm_labels, _blocks(Y), confidence, put(groups))
+    def _replenish(self, X: Rows, Y: SparseRows, confidence: Rows, groups: np.ndarray, counts: np.ndarray) -> NewRows:
+        labels, sureness = map_blocks("balancer-labels", _firm_labels, _blocks(Y), confidence, scatter(groups))
         return replenish(
             X,
             labels,
@@ -79,15 +79,15 @@ class CandidateBalancer(Sampler):
             n_neighbors=_PARTNERS,
             neighbors=self.neighbors,
             seed=seed_of(self.random_state),
-            weights=whole(sureness),
+            weights=compute(sureness),
         )
 
 
-def _blocks(Y: Rows) -> list[slice]:
+def _blocks(Y: SparseRows) -> list[slice]:
     return spans(Y.shape[0], 4 * row_bytes(Y))
 
 
-def _count_ambiguous(span: slice, Y: Rows) -> int:
+def _count_ambiguous(span: slice, Y: SparseRows) -> int:
     return int(np.count_nonzero(np.diff(Y[span].indptr) > 1))
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from shortlist._blocks import Rows, with_values
+from shortlist._blocks import SparseRows, with_values
 from shortlist._numerics.candidates import per_entry, row_maxima
 from shortlist._recommended.pairs import count_pairs
 
@@ -36,7 +36,7 @@ class Companions:
         return raised
 
 
-def find_companions(Y: Rows) -> Companions:
+def find_companions(Y: SparseRows) -> Companions:
     n, q = Y.shape
     together, labelled = count_pairs(Y)
     sizes, pairs = together.diagonal(), sparse.coo_array(together)

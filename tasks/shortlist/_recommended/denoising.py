@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from shortlist._blocks import Rows, gather, with_values
+from shortlist._blocks import Rows, SparseRows, gather, with_values
 from shortlist._numerics.candidates import on_candidates
 from shortlist._recommended.calibration import fit_label_curve
 from shortlist._recommended.false_counts import false_rate, fit_false_counts, posterior
@@ -39,7 +39,7 @@ class _FirstCurve:
         return np.clip((outputs - self.rate) / (1 - self.rate), self.least, 0.98)
 
 
-def denoise(smoother: Smoother, Y: Rows) -> Denoised:
+def denoise(smoother: Smoother, Y: SparseRows) -> Denoised:
     """Expectation-maximisation, with leave-one-out predictions as the candidates' prior."""
     (n, q), moments, probe = Y.shape, smoother.moments(Y), gather(Y, smoother.probe)
     ridge = smoother.best_ridge(moments, Y)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from shortlist._blocks import Rows, map_rows, with_values
+from shortlist._blocks import Rows, SparseRows, map_rows, with_values
 from shortlist._numerics.candidates import normalized, on_candidates
 from shortlist._recommended.pairs import noise_structure
 from shortlist._recommended.smoother import Smoother
@@ -17,7 +17,7 @@ _DECISIVE = 1 / 3
 _KEPT = 0.3  # of the old confidence in each round
 
 
-def disambiguate(smoother: Smoother, Y: Rows) -> tuple[Rows, dict[str, float]]:
+def disambiguate(smoother: Smoother, Y: SparseRows) -> tuple[Rows, dict[str, float]]:
     """Confidences that sum to 1 over each row's candidates, and an account for `chosen_`."""
     P, power = map_rows(normalized, Y), share_power(Y)
     moments = smoother.moments(P)
@@ -35,7 +35,7 @@ def commitment(outputs: np.ndarray) -> float:
     return float(np.clip(1 + outputs.max(axis=1).mean() / _DECISIVE, 1, 2))
 
 
-def share_power(Y: Rows) -> float:
+def share_power(Y: SparseRows) -> float:
     """Where false candidates follow the true ones about, a frequent label is often a false one, and counts for less."""
     return min(0.5 + noise_structure(Y), 1.0)
 

@@ -5,12 +5,12 @@ the distribution of the number of false ones. If g is narrow, a row's size alone
 """
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 from scipy.optimize import brentq
 from scipy.special import gammaln, logit, softmax
 
 from shortlist._blocks import with_values
+from shortlist._compiling import compiled
 from shortlist._numerics.candidates import per_entry
 
 _STEPS = 30
@@ -84,7 +84,7 @@ def _tilted(priors: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
     return odds / (1 + odds), np.where((k >= 1) & (k <= c), log_weights, -np.inf)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _partial_counts(chances: np.ndarray) -> np.ndarray:
     """Entry (j, k) is the probability that k of the first j independent events happen."""
     table = np.zeros((len(chances) + 1, len(chances) + 1))
@@ -96,7 +96,7 @@ def _partial_counts(chances: np.ndarray) -> np.ndarray:
     return table
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _true_counts(starts: np.ndarray, chances: np.ndarray, width: int) -> np.ndarray:
     counts = np.zeros((len(starts) - 1, width))
     for row in range(len(counts)):
@@ -106,7 +106,7 @@ def _true_counts(starts: np.ndarray, chances: np.ndarray, width: int) -> np.ndar
     return counts
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _marginals(starts: np.ndarray, chances: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The probability of each event when outcomes with k events are reweighted by `weights[row, k]`."""
     result = chances.copy()

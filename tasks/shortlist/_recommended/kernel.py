@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
-from shortlist._blocks import Block
+from shortlist._blocks import Block, is_csr
+from shortlist._compiling import compiled
 
 _FARTHEST = 1e9  # in kernel widths: the kernel is 0 long before, and squares still fit into float32
 _ROWS_FOR_WIDTH = 256
@@ -26,7 +26,7 @@ class Kernel:
     def __call__(self, scaled: Block, dtype: Any = np.float64) -> np.ndarray:
         rows = _placed(scaled, self.offset, self.weights)
         values = gaussian(rows.astype(dtype), self.landmarks.astype(dtype, copy=False))
-        if not sparse.issparse(rows):
+        if not is_csr(rows):
             distances = _manhattan(rows, self.landmarks)
             distances *= -self.laplacian_rate
             values += np.exp(distances, out=distances)
@@ -39,14 +39,14 @@ def fit_kernel(landmarks: Block, width: float, relevance: np.ndarray | None = No
     n, d = landmarks.shape
     weights = np.ones(d) if relevance is None else relevance
     mean = np.asarray(landmarks.sum(axis=0)) / n
-    if sparse.issparse(landmarks):
+    if is_csr(landmarks):
         offset, variances = np.zeros(d), np.bincount(landmarks.indices, landmarks.data**2, d) / n - mean**2
     else:
         offset, variances = mean, np.where(np.ptp(landmarks, axis=0) > 0, landmarks.var(axis=0), 0)
     mean_square = 2 * variances @ weights**2
     weights = weights / np.sqrt(2 * width * mean_square) if mean_square > 0 else weights
     placed = _placed(landmarks, offset, weights)
-    if sparse.issparse(placed):
+    if is_csr(placed):
         return Kernel(placed, offset, weights, 0.0)
     mean_distance = float(_manhattan(placed[:: 1 + n // _ROWS_FOR_WIDTH], placed).mean(dtype=np.float64))
     return Kernel(placed, offset, weights, 1 / (width * mean_distance) if mean_distance > 0 else 1.0)
@@ -61,7 +61,7 @@ def gaussian(rows: Block, landmarks: Block) -> np.ndarray:
 
 
 def _placed(scaled: Block, offset: np.ndarray, weights: np.ndarray) -> Block:
-    if sparse.issparse(scaled):
+    if is_csr(scaled):
         values = np.clip(scaled.data * weights[scaled.indices], -_FARTHEST, _FARTHEST)
         return sparse.csr_array((values, scaled.indices, scaled.indptr), shape=scaled.shape)
     return np.clip((scaled - offset) * weights, -_FARTHEST, _FARTHEST)
@@ -71,7 +71,7 @@ def _manhattan(rows: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
     return _sum_gaps(np.array(rows, dtype=np.float32, order="C"), np.array(landmarks.T, dtype=np.float32, order="C"))
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _sum_gaps(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     # The innermost loop runs over landmarks, so it vectorises with no change in the order of any sum: ten times
     # as fast as SciPy's cdist. A few rows at a time share each pass over the landmarks.

@@ -3,23 +3,23 @@
 import numpy as np
 from scipy import sparse
 
-from shortlist._blocks import Rows, fixed_spans, row_bytes
+from shortlist._blocks import SparseRows, fixed_spans, row_bytes
 from shortlist._recommended.totals import total
 
 
-def count_pairs(Y: Rows) -> tuple[sparse.csr_array, int]:
+def count_pairs(Y: SparseRows) -> tuple[sparse.csr_array, int]:
     """Y'Y, and the number of rows that have a candidate."""
     n, q = Y.shape
     together, labelled = total("label-pairs", _pairs, fixed_spans(n, row_bytes(Y) ** 2), min(12 * q * q, 2**24), Y)
     return together, labelled
 
 
-def _pairs(span: slice, Y: Rows) -> tuple[sparse.csr_array, int]:
+def _pairs(span: slice, Y: SparseRows) -> tuple[sparse.csr_array, int]:
     block = Y[span]
     return sparse.csr_array(block.T @ block), int(np.count_nonzero(np.diff(block.indptr)))
 
 
-def noise_structure(Y: Rows) -> float:
+def noise_structure(Y: SparseRows) -> float:
     """0 if false candidates look evenly drawn, and towards 1 the more they go with particular labels.
 
     With one true label a row and even noise, the count of a pair is a linear function of the sum of its labels'

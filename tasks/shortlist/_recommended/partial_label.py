@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from shortlist._blocks import Rows, gather, map_rows
+from shortlist._blocks import Rows, SparseRows, gather, map_rows
 from shortlist._learners.base import PartialLabelLearner
 from shortlist._numerics.candidates import normalized
 from shortlist._parameters import NONE, number
@@ -59,7 +59,7 @@ class PartialLabelClassifier(PartialLabelLearner):
         self.n_landmarks = n_landmarks
         self.random_state = random_state
 
-    def _fit(self, X: Rows, Y: Rows) -> Rows:
+    def _fit(self, X: Rows, Y: SparseRows) -> Rows:
         even = map_rows(normalized, Y)
         smoother, self.feature_weights_, account = prepare_smoother(X, even, self.n_landmarks, self.random_state)
         confidence, settings = disambiguate(smoother, Y)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from shortlist._blocks import Rows, gather, map_rows
+from shortlist._blocks import Rows, SparseRows, gather, map_rows
 from shortlist._learners.base import MultiLabelLearner
 from shortlist._numerics.candidates import on_candidates
 from shortlist._parameters import BOOLEAN
@@ -67,7 +67,7 @@ class PartialMultiLabelClassifier(MultiLabelLearner):
         self.n_landmarks = n_landmarks
         self.random_state = random_state
 
-    def _fit(self, X: Rows, Y: Rows) -> Rows:
+    def _fit(self, X: Rows, Y: SparseRows) -> Rows:
         smoother, self.feature_weights_, account = prepare_smoother(X, Y, self.n_landmarks, self.random_state)
         targets, ridge, rate, false_counts = denoise(smoother, Y)
         fit = smoother.fit(smoother.moments(targets), ridge)

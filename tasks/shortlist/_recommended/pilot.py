@@ -34,7 +34,7 @@ class Geometry:
     freedom: float  # the effective degrees of freedom that all the rows are expected to support
 
 
-class Trial(NamedTuple):
+class KernelScore(NamedTuple):
     errors: np.ndarray  # each row's squared leave-one-out error
     ridge: float
     freedom: float
@@ -62,7 +62,7 @@ def choose_geometry(sample: Block, targets: sparse.csr_array, n_rows: int) -> Ge
     return Geometry(scaling, width, relevance, steps, best.freedom * np.sqrt(n_rows / head.shape[0]))
 
 
-def _clearly_better(trial: Trial, default: Trial, variation: float) -> bool:
+def _clearly_better(trial: KernelScore, default: KernelScore, variation: float) -> bool:
     """Whether the gain is both significant and large, against the error or against what the default explains.
 
     A small gain may come from copying the false candidates of near duplicates, and then does harm.
@@ -91,11 +91,11 @@ def _double_centered(K: np.ndarray) -> np.ndarray:
     return K - means - means[:, None] + means.mean()
 
 
-def try_kernel(scaled: Block, T: np.ndarray, width: float) -> Trial:
+def try_kernel(scaled: Block, T: np.ndarray, width: float) -> KernelScore:
     """Exact kernel ridge regression with an intercept, at the one of `RIDGES` with the least leave-one-out error."""
     n = len(T)
     if n < 3:
-        return Trial(np.zeros(n), 1.0, 1.0)
+        return KernelScore(np.zeros(n), 1.0, 1.0)
     values, vectors = linalg.eigh(_double_centered(fit_kernel(scaled, width)(scaled)), driver="evd")
     values, centered = np.maximum(values, 0), T - T.mean(axis=0)
     moments, squares = vectors.T @ centered, vectors**2
@@ -103,7 +103,7 @@ def try_kernel(scaled: Block, T: np.ndarray, width: float) -> Trial:
     for ridge in RIDGES:
         kept = values / (values + ridge)
         residuals = (centered - vectors @ (kept[:, None] * moments)) / (1 - 1 / n - squares @ kept)[:, None]
-        trials.append(Trial(np.square(residuals).sum(axis=1), float(ridge), float(kept.sum())))
+        trials.append(KernelScore(np.square(residuals).sum(axis=1), float(ridge), float(kept.sum())))
     return min(trials, key=lambda trial: trial.errors.sum())
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.linalg import blas
 
-from shortlist._blocks import Block, Rows, build, fixed_spans, gather
+from shortlist._blocks import Block, Rows, SparseRows, fixed_spans, gather, map_blocks
 from shortlist._random import sample_rows
 from shortlist._recommended.kernel import Kernel
 from shortlist._recommended.pilot import RIDGES
@@ -37,7 +37,7 @@ class Regression:
     def predict(self, X: Rows, finish: Callable[[np.ndarray, Any], np.ndarray], settings: Any) -> Rows:
         """`finish(outputs, settings)` for each block of rows."""
         blocks = fixed_spans(X.shape[0], _working_bytes(self.scaling, self.kernel, len(self.intercept)))
-        return build("recommended-predict", _predict, blocks, X, self, finish, settings)
+        return map_blocks("recommended-predict", _predict, blocks, X, self, finish, settings)
 
 
 def _predict(span: slice, X: Rows, model: Regression, finish: Callable[..., np.ndarray], settings: Any) -> np.ndarray:
@@ -58,7 +58,7 @@ class Moments:
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class RidgeFit:
     """A ridge fit in terms of the rotated features."""
 
     weights: np.ndarray
@@ -88,26 +88,26 @@ class Smoother:
         values, self.basis = linalg.eigh(gram, own + _JITTER * np.eye(len(own)), overwrite_a=True, overwrite_b=True)
         self.eigenvalues, self.center = np.maximum(values, 0), guess + sums / self.n_rows
         rotation = self.basis.astype(np.float32)
-        self.features = build("kernel-features", _rotated, blocks, X, scaling, kernel, self.center, rotation)
+        self.features = map_blocks("kernel-features", _rotated, blocks, X, scaling, kernel, self.center, rotation)
         self.blocks = fixed_spans(self.n_rows, 4 * len(own) + 32 * n_labels)
         self.probe = sample_rows(self.n_rows, max(min(_PROBE_ROWS, _PROBE_CELLS // n_labels), 256), seed)
         self._probe_features = gather(self.features, self.probe)
 
-    def moments(self, P: Rows) -> Moments:
+    def moments(self, P: SparseRows) -> Moments:
         size = 8 * len(self.center) * P.shape[1]
         products, sums = total("target-moments", _moments, self.blocks, size, self.features, P)
         return Moments(products, sums / self.n_rows)
 
-    def fit(self, moments: Moments, ridge: float) -> Fit:
+    def fit(self, moments: Moments, ridge: float) -> RidgeFit:
         shrinkage = 1 / (self.eigenvalues + ridge)
         weights = (shrinkage[:, None] * moments.products).astype(np.float32)
-        return Fit(weights, moments.mean, shrinkage.astype(np.float32), self.n_rows)
+        return RidgeFit(weights, moments.mean, shrinkage.astype(np.float32), self.n_rows)
 
-    def probe_outputs(self, fit: Fit, P: Rows) -> np.ndarray:
+    def probe_outputs(self, fit: RidgeFit, P: SparseRows) -> np.ndarray:
         """The probe rows' leave-one-out predictions."""
         return fit.left_out(self._probe_features, gather(P, self.probe))
 
-    def best_ridge(self, moments: Moments, P: Rows) -> float:
+    def best_ridge(self, moments: Moments, P: SparseRows) -> float:
         """The one of `RIDGES` with the least leave-one-out squared error on the probe; the smallest on a tie."""
         targets = gather(P, self.probe)
         dense = targets.toarray()
@@ -117,11 +117,13 @@ class Smoother:
         ]
         return float(RIDGES[np.argmin(errors)])
 
-    def update(self, name: str, rule: Callable[..., sparse.csr_array], fit: Fit, P: Rows, *args: Any) -> Rows:
+    def update(
+        self, name: str, rule: Callable[..., sparse.csr_array], fit: RidgeFit, P: SparseRows, *args: Any
+    ) -> Rows:
         """`rule(leave-one-out predictions, P, *args)` for each block of rows."""
-        return build(name, _updated, self.blocks, self.features, P, fit, rule, *args)
+        return map_blocks(name, _updated, self.blocks, self.features, P, fit, rule, *args)
 
-    def regression(self, fit: Fit) -> Regression:
+    def regression(self, fit: RidgeFit) -> Regression:
         coefficients = self.basis @ fit.weights
         return Regression(self.scaling, self.kernel, coefficients, fit.mean - self.center @ coefficients)
 
@@ -140,11 +142,13 @@ def _rotated(
     return K @ rotation
 
 
-def _moments(span: slice, features: Rows, P: Rows) -> tuple[np.ndarray, np.ndarray]:
+def _moments(span: slice, features: Rows, P: SparseRows) -> tuple[np.ndarray, np.ndarray]:
     block = P[span]
     return (block.T.astype(np.float32) @ features[span]).T.astype(np.float64), block.sum(axis=0)
 
 
-def _updated(span: slice, features: Rows, P: Rows, fit: Fit, rule: Callable[..., Block], *args: Any) -> Block:
+def _updated(
+    span: slice, features: Rows, P: SparseRows, fit: RidgeFit, rule: Callable[..., Block], *args: Any
+) -> Block:
     block = P[span]
     return rule(fit.left_out(features[span], block), block, *args)

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
-from shortlist._blocks import Block, Rows, build, is_lazy, row_bytes, spans, stack_rows
+from shortlist._blocks import Block, Rows, SparseRows, is_lazy, map_blocks, row_bytes, spans, stack_rows
 from shortlist._errors import InputError
 from shortlist._inputs import check_candidates, check_features
 from shortlist._parameters import Constraint, check_parameters
@@ -20,7 +20,7 @@ MOST_BYTES_IN_MEMORY = 2**33
 
 class NewRows(NamedTuple):
     X: Rows
-    Y: Rows  # CSR of float ones
+    Y: SparseRows  # CSR of float ones
     origin: Rows  # the given row that each was made from
 
 
@@ -31,7 +31,7 @@ class Sampler(BaseEstimator, ABC):
     _blockwise: ClassVar[bool] = True
 
     @abstractmethod
-    def _assign(self, X: Rows, Y: Rows) -> tuple[Rows, np.ndarray]:
+    def _assign(self, X: Rows, Y: SparseRows) -> tuple[Rows, np.ndarray]:
         """The confidence in each label for each row, dense or sparse, and each row's group as a column number."""
 
     def _target_sizes(self, sizes: np.ndarray) -> np.ndarray:
@@ -39,7 +39,7 @@ class Sampler(BaseEstimator, ABC):
         return np.where(sizes > 0, sizes.max(), 0)
 
     @abstractmethod
-    def _replenish(self, X: Rows, Y: Rows, confidence: Rows, groups: np.ndarray, counts: np.ndarray) -> NewRows:
+    def _replenish(self, X: Rows, Y: SparseRows, confidence: Rows, groups: np.ndarray, counts: np.ndarray) -> NewRows:
         """`counts[j]` new rows for each group j, in the order of the groups."""
 
     def _check_parameters(self) -> None:
@@ -78,7 +78,7 @@ class Sampler(BaseEstimator, ABC):
         self.confidence_ = form.like_matrix(confidence)
         self.assignment_ = form.classes[groups]
         self.n_added_ = counts
-        self.origin_ = stack_rows([build("row-numbers", _row_numbers, spans(n, 8)), new.origin])
+        self.origin_ = stack_rows([map_blocks("row-numbers", _row_numbers, spans(n, 8)), new.origin])
         if is_lazy(features):
             return stack_rows([features, new.X]), stack_rows([Y, new.Y])
         return _extended(X, new.X), form.extended(new.Y)

@@ -5,7 +5,18 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from shortlist._blocks import Rows, build, collect, column_sums, entry_rows, map_rows, row_bytes, spans, whole
+from shortlist._blocks import (
+    Rows,
+    SparseRows,
+    collect,
+    column_sums,
+    compute,
+    entry_rows,
+    map_blocks,
+    map_rows,
+    row_bytes,
+    spans,
+)
 from shortlist._blocks.rows import runs
 from shortlist._numerics.candidates import best_candidate, on_candidates
 from shortlist._numerics.products import distance_weights
@@ -77,18 +88,18 @@ class CIMAP(Sampler):
         self.random_state = random_state
         self.neighbors = neighbors
 
-    def _assign(self, X: Rows, Y: Rows) -> tuple[Rows, np.ndarray]:
+    def _assign(self, X: Rows, Y: SparseRows) -> tuple[Rows, np.ndarray]:
         graph = build_index(X, self.neighbors, self.random_state).graph(self.n_neighbors)
         self.neighbor_recall_ = graph.recall
         confidence = vote("cimap-vote", graph.indices, map_rows(distance_weights, graph.distances), Y, dense=False)
         # With one row there is nobody to vote, and its own candidates are all there is.
         eligible = map_rows(on_candidates, confidence, Y) if self.constrained or Y.shape[0] == 1 else confidence
         blocks = spans(Y.shape[0], 4 * row_bytes(confidence))
-        groups = np.array(whole(build("cimap-groups", _best_labels, blocks, eligible)))
+        groups = np.array(compute(map_blocks("cimap-groups", _best_labels, blocks, eligible)))
         _top_up(groups, eligible, blocks, column_sums(Y) > 0, self.min_class_size, self.constrained)
         return confidence, groups
 
-    def _replenish(self, X: Rows, Y: Rows, confidence: Rows, groups: np.ndarray, counts: np.ndarray) -> NewRows:
+    def _replenish(self, X: Rows, Y: SparseRows, confidence: Rows, groups: np.ndarray, counts: np.ndarray) -> NewRows:
         return replenish(
             X,
             Y,

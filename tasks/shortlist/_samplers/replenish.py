@@ -10,17 +10,19 @@ from scipy import sparse
 
 from shortlist._blocks import (
     Block,
-    Link,
+    Lookup,
     Rows,
-    build,
-    each,
+    SparseRows,
     entry_rows,
     fixed_spans,
-    link,
+    is_csr,
+    lookup,
+    map_blocks,
     map_rows,
-    put,
     reorder,
     row_bytes,
+    run_concurrently,
+    scatter,
     spans,
     stack_rows,
     take_rows,
@@ -52,7 +54,7 @@ class Quota:
 
 def replenish(
     X: Rows,
-    Y: Rows,
+    Y: SparseRows,
     groups: np.ndarray,
     counts: np.ndarray,
     *,
@@ -69,21 +71,23 @@ def replenish(
     growing = np.flatnonzero(counts[groups] > 0)
     members = growing[np.argsort(groups[growing], kind="stable")]
     quota = Quota(np.bincount(groups[growing], minlength=len(counts)), counts, seed)
-    order, narrow = put(members), spans(n_new, 64 + 8 * n_neighbors)
+    order, narrow = scatter(members), spans(n_new, 64 + 8 * n_neighbors)
     if weights is None:
-        sources = build("draw-sources", _draw_evenly, narrow, quota)
+        sources = map_blocks("draw-sources", _draw_evenly, narrow, quota)
     else:
-        sources = build("draw-sources", _draw_by_weight, narrow, quota, put(np.cumsum(weights[members], dtype=float)))
+        sources = map_blocks(
+            "draw-sources", _draw_by_weight, narrow, quota, scatter(np.cumsum(weights[members], dtype=float))
+        )
     # With each group's rows together, a block of new rows reads few blocks of given ones.
     X, Y = reorder("group-features", X, order), reorder("group-candidates", Y, order)
     origin = reorder("trace-sources", order, sources)
     if sampling == "ros":
         return NewRows(reorder("copy-features", X, sources), reorder("copy-candidates", Y, sources), origin)
     graph = _graphs_within_groups(X, quota, n_neighbors, neighbors)
-    pairs = build("draw-partners", _draw_partners, narrow, quota, link("draw-partners", sources, graph, narrow))
+    pairs = map_blocks("draw-partners", _draw_partners, narrow, quota, lookup("draw-partners", sources, graph, narrow))
     blocks = spans(n_new, row_bytes(X) + 2 * row_bytes(Y))
-    features, candidates = link("pair-features", pairs, X, blocks), link("pair-candidates", pairs, Y, blocks)
-    X_new, Y_new = build("interpolate", _interpolate, blocks, quota, features, candidates, sampling == "pos")
+    features, candidates = lookup("pair-features", pairs, X, blocks), lookup("pair-candidates", pairs, Y, blocks)
+    X_new, Y_new = map_blocks("interpolate", _interpolate, blocks, quota, features, candidates, sampling == "pos")
     return NewRows(X_new, Y_new, origin)
 
 
@@ -114,7 +118,7 @@ def _graphs_within_groups(X: Rows, quota: Quota, k: int, method: str) -> Rows:
         index = build_index(take_rows(X, range(first, first + size)), how, derive_seed(quota.seed, "graph", group))
         return map_rows(_widened, index.graph(k).indices, args=(first, k))
 
-    return stack_rows(each(search, np.flatnonzero(quota.sizes).tolist()))
+    return stack_rows(run_concurrently(search, np.flatnonzero(quota.sizes).tolist()))
 
 
 def _widened(indices: np.ndarray, first: int, k: int) -> np.ndarray:
@@ -123,7 +127,7 @@ def _widened(indices: np.ndarray, first: int, k: int) -> np.ndarray:
     return widened
 
 
-def _draw_partners(span: slice, quota: Quota, sources: Link) -> np.ndarray:
+def _draw_partners(span: slice, quota: Quota, sources: Lookup) -> np.ndarray:
     groups, numbers = quota.locate(span)
     local, graph = sources.read(span)
     choices = np.clip(quota.sizes[groups] - 1, 1, graph.shape[1])
@@ -131,13 +135,13 @@ def _draw_partners(span: slice, quota: Quota, sources: Link) -> np.ndarray:
     return np.column_stack([sources.pointers[span], partners])
 
 
-def _interpolate(span: slice, quota: Quota, features: Link, candidates: Link, mix: bool) -> tuple[Block, Block]:
+def _interpolate(span: slice, quota: Quota, features: Lookup, candidates: Lookup, mix: bool) -> tuple[Block, Block]:
     groups, numbers = quota.locate(span)
     seed = derive_seed(quota.seed, "step")
     pairs, X = features.read(span)
     start, step = X[pairs[:, 0]], X[pairs[:, 1]]
     step -= start
-    if sparse.issparse(step):
+    if is_csr(step):
         rows = entry_rows(step)
         step = with_values(
             step, step.data * uniform(seed, groups[rows], numbers[rows], step.indices).astype(step.dtype)

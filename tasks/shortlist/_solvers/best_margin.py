@@ -3,8 +3,8 @@
 from itertools import cycle
 
 import numpy as np
-from numba import njit
 
+from shortlist._compiling import compiled
 from shortlist._solvers.design import Design
 
 FIRST_STEP = 3.0  # in units of the margin
@@ -38,7 +38,7 @@ def maximize_best_margin(
     return weights
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _violations(scores: np.ndarray, is_candidate: np.ndarray) -> np.ndarray:
     """Minus the mean loss's slope: non-zero at the best candidate and its best rival, in rows within the margin."""
     result = np.zeros(scores.shape)

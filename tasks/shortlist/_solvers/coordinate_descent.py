@@ -7,8 +7,8 @@ visits the rows that have a part, in random order and again and again, dropping 
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from shortlist._compiling import compiled
 from shortlist._numerics.products import csr_parts
 from shortlist._solvers.design import Design
 
@@ -44,7 +44,7 @@ def row_arrays(design: Design) -> RowArrays:
     )
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def shuffle(items: np.ndarray, count: int, rng: np.random.Generator) -> None:
     """Shuffle the first `count` items. The generator's own method takes seconds to compile."""
     for last in range(count - 1, 0, -1):
@@ -52,7 +52,7 @@ def shuffle(items: np.ndarray, count: int, rng: np.random.Generator) -> None:
         items[last], items[other] = items[other], items[last]
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc", "contract"})
 def dot(a: np.ndarray, b: np.ndarray) -> float:
     total = 0.0
     for at in range(len(a)):
@@ -60,7 +60,7 @@ def dot(a: np.ndarray, b: np.ndarray) -> float:
     return total
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@compiled(fastmath={"contract"})
 def add_multiple(target: np.ndarray, factor: float, source: np.ndarray) -> None:
     for at in range(len(source)):
         target[at] += factor * source[at]

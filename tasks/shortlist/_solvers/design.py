@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import linalg, sparse
 
-from shortlist._blocks import Block, to_dense
+from shortlist._blocks import Block, is_csr, to_dense
 
 WHITEN_UP_TO = 512  # columns; beyond it, decomposing and applying their Gram matrix costs more than it saves
 
@@ -20,8 +20,8 @@ def centered(X: Block) -> tuple[Block, np.ndarray]:
     """
     X = X.astype(np.float64, copy=False)
     # Going by the first row makes a constant column exactly zero, which subtracting a rounded mean would not.
-    first = X[[0]].toarray()[0] if sparse.issparse(X) else X[0]
-    if sparse.issparse(X):
+    first = X[[0]].toarray()[0] if is_csr(X) else X[0]
+    if is_csr(X):
         filled = np.flatnonzero(2 * np.bincount(X.indices, minlength=X.shape[1]) > X.shape[0])
         offset = np.zeros(X.shape[1])
         offset[filled] = first[filled] + (X[:, filled].toarray() - first[filled]).mean(axis=0)
@@ -34,13 +34,13 @@ def centered(X: Block) -> tuple[Block, np.ndarray]:
 
 def shifted(X: Block, offset: np.ndarray) -> Block:
     """X - offset in float64. A sparse X is filled in only where the offset is not zero."""
-    if not sparse.issparse(X):
+    if not is_csr(X):
         return X - offset
     return X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(offset[None])
 
 
 def squared_norms(X: Block) -> np.ndarray:
-    return X.multiply(X).sum(axis=1) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
+    return X.multiply(X).sum(axis=1) if is_csr(X) else np.einsum("ij,ij->i", X, X)
 
 
 @dataclass(frozen=True)
@@ -61,11 +61,11 @@ class Design:
     def of(cls, X: Block, fit_intercept: bool = True) -> Self:
         n, d = X.shape
         rows, offset = centered(X) if fit_intercept else (X.astype(np.float64, copy=False), np.zeros(d))
-        pending = rows.sum(axis=0) / n if fit_intercept and sparse.issparse(X) else np.zeros(d)
+        pending = rows.sum(axis=0) / n if fit_intercept and is_csr(X) else np.zeros(d)
         variance = float(squared_norms(rows).mean() - pending @ pending) or 1.0
         constant = np.sqrt(variance) if fit_intercept else 0.0
         column = np.full((n, 1), constant)
-        rows = sparse.hstack([rows, sparse.csr_array(column)]) if sparse.issparse(X) else np.hstack([rows, column])
+        rows = sparse.hstack([rows, sparse.csr_array(column)]) if is_csr(X) else np.hstack([rows, column])
         return cls(rows, np.append(pending, 0), offset + pending, constant, variance)
 
     @property

@@ -6,10 +6,10 @@ Calling liblinear for each would cost more than solving does: 159 labels make 12
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
 from shortlist._blocks import Block
+from shortlist._compiling import compiled
 from shortlist._solvers.coordinate_descent import (
     NEGLIGIBLE,
     VISITS_PER_ROUND,
@@ -76,7 +76,7 @@ def fit_pairs(
     return result, most_rounds, all_converged
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc", "contract"})
 def _row_times(starts: np.ndarray, columns: np.ndarray, values: np.ndarray, row: int, weights: np.ndarray) -> float:
     if len(columns) == 0:
         return dot(values[starts[row] : starts[row + 1]], weights)
@@ -86,7 +86,7 @@ def _row_times(starts: np.ndarray, columns: np.ndarray, values: np.ndarray, row:
     return total
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _fit_binary(
     rows: RowArrays,
     chosen: np.ndarray,

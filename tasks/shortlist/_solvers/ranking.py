@@ -1,10 +1,10 @@
 """Linear scores that rank labels: the problem of RankSVM, and of PML-lc and PML-fp at fixed confidences."""
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
 from shortlist._blocks import entry_rows
+from shortlist._compiling import compiled
 from shortlist._numerics.products import csr_parts
 from shortlist._solvers.coordinate_descent import (
     NEGLIGIBLE,
@@ -59,7 +59,7 @@ class RankingSolver:
         return weights, rounds, bool(converged)
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc", "contract"})
 def _gaps(
     scores: np.ndarray, starts: np.ndarray, labels: np.ndarray, bounds: np.ndarray, duals: np.ndarray
 ) -> tuple[np.ndarray, float]:
@@ -77,7 +77,7 @@ def _gaps(
     return gaps, total
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _visit(
     rows: RowArrays,
     starts: np.ndarray,

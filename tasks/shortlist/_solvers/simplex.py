@@ -1,10 +1,10 @@
 """Quadratic problems in confidences whose rows each lie on the simplex over their candidates."""
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
 from shortlist._blocks import with_values
+from shortlist._compiling import compiled
 from shortlist._numerics.candidates import per_entry
 from shortlist._numerics.products import masked_product
 
@@ -14,7 +14,7 @@ def project(values: np.ndarray, Y: sparse.csr_array) -> sparse.csr_array:
     return with_values(Y, _project(values, Y.indptr.astype(np.int64, copy=False)))
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _project(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """Michelot's method (1986): raise the cut until the same entries stay above it."""
     result = np.empty(len(values))

@@ -1,9 +1,9 @@
 """CLPL's objective, minimised by L-BFGS in coordinates that undo the features' scales and correlations."""
 
 import numpy as np
-from numba import njit
 from scipy import optimize, sparse
 
+from shortlist._compiling import compiled
 from shortlist._numerics.products import csr_parts
 from shortlist._solvers.design import Design
 
@@ -30,7 +30,7 @@ def minimize_squared_hinge(
     return precondition(result.x.reshape(shape)), result.nit, result.status != 1
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc", "contract"})
 def _loss_and_slopes(scores: np.ndarray, starts: np.ndarray, labels: np.ndarray) -> float:
     """The loss. `scores` is overwritten with half its derivative."""
     n = len(scores)

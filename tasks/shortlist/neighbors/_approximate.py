@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from shortlist._blocks import Buckets, Mail, Rows, bucket, build, exchange, spans
-from shortlist._blocks.engine import Parcel
+from shortlist._blocks import Buckets, Rows, Shuffled, bucket, map_blocks, shuffle, spans
+from shortlist._blocks.engine import Shard
 from shortlist._blocks.rows import runs
 from shortlist._random import derive_seed
 from shortlist.neighbors._descent import descend
@@ -19,23 +19,23 @@ def _spans(queries: Rows, k: int) -> list[slice]:
 def search_rows(X: Rows, cells: Cells, k: int, seed: int) -> tuple[Rows, Rows]:
     blocks = _spans(X, k)
     rows = bucket("fill-cells", X, cells.members)
-    found = exchange("pynndescent", _descend_cell, range(cells.n_parts), rows, k + 1, seed, blocks[0].stop)
-    return build("merge-neighbors", _merge_own, blocks, found, X, k, shared=True)
+    found = shuffle("pynndescent", _descend_cell, range(cells.n_parts), rows, k + 1, seed, blocks[0].stop)
+    return map_blocks("merge-neighbors", _merge_own, blocks, found, X, k, shared=True)
 
 
 def search_queries(queries: Rows, X: Rows, cells: Cells, k: int) -> tuple[Rows, Rows]:
     blocks = _spans(queries, k)
     rows, visitors = bucket("fill-cells", X, cells.members), bucket("visit-cells", queries, cells.visited_by(queries))
-    found = exchange("search-cells", _query_cell, range(cells.n_parts), rows, visitors, k, blocks[0].stop)
-    return build("merge-neighbors", _merge, blocks, found, queries, X, k, shared=True)
+    found = shuffle("search-cells", _query_cell, range(cells.n_parts), rows, visitors, k, blocks[0].stop)
+    return map_blocks("merge-neighbors", _merge, blocks, found, queries, X, k, shared=True)
 
 
-def _descend_cell(part: int, rows: Buckets, k: int, seed: int, block_rows: int) -> dict[int, Parcel]:
+def _descend_cell(part: int, rows: Buckets, k: int, seed: int, block_rows: int) -> dict[int, Shard]:
     members, block = rows.read(part)
     return _address(members, members, descend(block, k, derive_seed(seed, "cell", part)), k, block_rows)
 
 
-def _query_cell(part: int, rows: Buckets, visitors: Buckets, k: int, block_rows: int) -> dict[int, Parcel]:
+def _query_cell(part: int, rows: Buckets, visitors: Buckets, k: int, block_rows: int) -> dict[int, Shard]:
     """A cell is small enough that measuring all of it costs less than a walk on pynndescent's graph."""
     askers, queries = visitors.read(part)
     if not len(askers):
@@ -44,7 +44,7 @@ def _query_cell(part: int, rows: Buckets, visitors: Buckets, k: int, block_rows:
     return _address(askers, members, nearest(queries, block, k), k, block_rows)
 
 
-def _address(askers: np.ndarray, members: np.ndarray, found: Neighbors, k: int, block_rows: int) -> dict[int, Parcel]:
+def _address(askers: np.ndarray, members: np.ndarray, found: Neighbors, k: int, block_rows: int) -> dict[int, Shard]:
     """A cell's findings, in the numbering of all rows and k wide, for the blocks that the askers are in."""
     indices, distances = np.full((len(askers), k), NOT_FOUND), np.full((len(askers), k), np.inf)
     width = found[0].shape[1]
@@ -56,7 +56,7 @@ def _address(askers: np.ndarray, members: np.ndarray, found: Neighbors, k: int, 
     }
 
 
-def _merge(span: slice, found: Mail, queries: Rows, X: Rows, k: int) -> Neighbors:
+def _merge(span: slice, found: Shuffled, queries: Rows, X: Rows, k: int) -> Neighbors:
     nothing = (np.zeros(0, dtype=np.int64), np.zeros((0, k), dtype=np.int64), np.zeros((0, k)))
     askers, indices, distances = found.joined(span.start) or nothing
     indices, distances = keep_nearest(askers - span.start, indices, distances, span.stop - span.start, k)
@@ -66,5 +66,5 @@ def _merge(span: slice, found: Mail, queries: Rows, X: Rows, k: int) -> Neighbor
     return indices, distances
 
 
-def _merge_own(span: slice, found: Mail, X: Rows, k: int) -> Neighbors:
+def _merge_own(span: slice, found: Shuffled, X: Rows, k: int) -> Neighbors:
     return without_self(_merge(span, found, X, X, k + 1), np.arange(span.start, span.stop))

@@ -1,10 +1,10 @@
 """Distances computed directly, and the one rule for keeping the nearest: by distance, then the lower row."""
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
 from shortlist._blocks import Block
+from shortlist._compiling import compiled
 from shortlist._numerics.products import Parts, csr_parts
 
 Neighbors = tuple[np.ndarray, np.ndarray]  # indices and distances, both rows x k
@@ -23,7 +23,7 @@ def direct_distances(queries: Block, source: Block, indices: np.ndarray) -> np.n
     return _dense_distances(queries, source, indices)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _dense_distances(queries: np.ndarray, source: np.ndarray, indices: np.ndarray) -> np.ndarray:
     n, k = indices.shape
     squares = np.empty((n, k))
@@ -44,7 +44,7 @@ def _dense_distances(queries: np.ndarray, source: np.ndarray, indices: np.ndarra
     return np.sqrt(squares)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _sparse_distances(queries: Parts, source: Parts, indices: np.ndarray) -> np.ndarray:
     query_starts, query_columns, query_values = queries
     starts, columns, values = source
@@ -78,7 +78,7 @@ def keep_nearest(rows: np.ndarray, indices: np.ndarray, distances: np.ndarray, n
     )
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _keep_nearest(rows: np.ndarray, indices: np.ndarray, distances: np.ndarray, n_rows: int, k: int) -> Neighbors:
     best, lengths = np.full((n_rows, k), NOT_FOUND), np.full((n_rows, k), np.inf)
     for offer, row in enumerate(rows):

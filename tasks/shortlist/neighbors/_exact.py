@@ -8,10 +8,10 @@ the rest ask for more proposals. So the answer is that of measuring every pair d
 from collections.abc import Callable
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
-from shortlist._blocks import Block, Rows, fixed_spans, is_lazy, row_bytes, to_dense
+from shortlist._blocks import Block, Rows, fixed_spans, is_csr, is_lazy, row_bytes, to_dense
+from shortlist._compiling import compiled
 from shortlist._numerics.products import Parts, csr_parts
 from shortlist._random import uniform
 from shortlist.neighbors._distances import Neighbors, direct_distances, keep_nearest, merge
@@ -43,7 +43,7 @@ def nearest(queries: Block, source: Block, k: int) -> Neighbors:
     k = min(k, source.shape[0])
     if not k or not queries.shape[0]:
         return np.zeros((queries.shape[0], k), dtype=np.int64), np.zeros((queries.shape[0], k))
-    if sparse.issparse(source):
+    if is_csr(source):
         return _settle(sparse.csr_array(queries), source, k)
     # Copies are searched once: over-sampled data is full of them, and they tie.
     queries = to_dense(queries)
@@ -86,7 +86,7 @@ def _with_copies(sets: np.ndarray, distances: np.ndarray, groups: np.ndarray, k:
 
 def _settle(queries: Block, source: Block, k: int) -> Neighbors:
     n_queries, n_rows = queries.shape[0], source.shape[0]
-    few_features = not sparse.issparse(source) and source.shape[1] <= TREE_FEATURES
+    few_features = not is_csr(source) and source.shape[1] <= TREE_FEATURES
     propose = _tree_proposer(source) if few_features else _product_proposer(source)
     indices, distances = np.empty((n_queries, k), dtype=np.int64), np.empty((n_queries, k))
     pending, size = np.arange(n_queries), min(k + 1, n_rows)
@@ -118,7 +118,7 @@ def _tree_proposer(source: np.ndarray) -> Proposer:
 
 def float32_frame(source: Block) -> Callable[[Block], tuple[Block, float]]:
     """A shift and a scale under which rows like the source's lose little in float32. It also returns the scale."""
-    if sparse.issparse(source):
+    if is_csr(source):
         scale = float(np.abs(source.data).max(initial=0)) or 1.0
         return lambda rows: (rows.multiply(1 / scale).astype(np.float32), scale)
     center = np.median(source[:: max(1, len(source) // 64)], axis=0)
@@ -134,13 +134,13 @@ def float32_frame(source: Block) -> Callable[[Block], tuple[Block, float]]:
 
 
 def _squared_norms(X: Block) -> np.ndarray:
-    return X.multiply(X).sum(axis=1) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
+    return X.multiply(X).sum(axis=1) if is_csr(X) else np.einsum("ij,ij->i", X, X)
 
 
 def _product_proposer(source: Block) -> Proposer:
     convert = float32_frame(source)
     rows, scale = convert(source)
-    is_sparse = sparse.issparse(rows)
+    is_sparse = is_csr(rows)
     terms = int(np.diff(rows.indptr).max()) if is_sparse else rows.shape[1]
     # Rounding moves |q|^2 + |r|^2 - 2 q.r by less than this share of |q|^2 + |r|^2.
     kept = 1 - (terms + 16) * 2.0**-22
@@ -165,7 +165,7 @@ def _product_proposer(source: Block) -> Proposer:
     return propose
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _offer(products: np.ndarray, norms: np.ndarray, offset: int, bounds: np.ndarray, indices: np.ndarray) -> None:
     """Keep each query's smallest values of |r|^2 - 2 q.r in a heap that has the largest of them first."""
     size, width = bounds.shape[1], len(norms)
@@ -189,7 +189,7 @@ def _offer(products: np.ndarray, norms: np.ndarray, offset: int, bounds: np.ndar
                     heap[place], owners[place] = value, offset + start + column
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _offer_sparse(
     queries: Parts, by_feature: Parts, norms: np.ndarray, bounds: np.ndarray, indices: np.ndarray
 ) -> None:

@@ -6,7 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from shortlist._blocks import Rows, block_of, build, collect, fixed_spans, gather, is_lazy, is_sparse, row_bytes, spans
+from shortlist._blocks import (
+    Rows,
+    block_of,
+    collect,
+    fixed_spans,
+    gather,
+    is_lazy,
+    is_sparse,
+    map_blocks,
+    row_bytes,
+    spans,
+)
 from shortlist._errors import InputError
 from shortlist._inputs import as_features
 from shortlist._parameters import NEIGHBORS, integer
@@ -41,7 +52,7 @@ class NeighborIndex:
         n = self.X.shape[0]
         k = min(n_neighbors, n - 1)
         if self.cells is None or not k:
-            return Graph(*build("neighbors", _search_own, self._spans(self.X, k), self.X, k, shared=True))
+            return Graph(*map_blocks("neighbors", _search_own, self._spans(self.X, k), self.X, k, shared=True))
         indices, distances = search_rows(self.X, self.cells, k, self.seed)
         recall = self._recall(distances, k)
         if recall < POOR_RECALL:
@@ -56,7 +67,9 @@ class NeighborIndex:
         """Each query's nearest rows: `n_neighbors` of them, or all if there are fewer."""
         k = min(n_neighbors, self.X.shape[0])
         if self.cells is None:
-            return Graph(*build("query-neighbors", _search, self._spans(queries, k), queries, self.X, k, shared=True))
+            return Graph(
+                *map_blocks("query-neighbors", _search, self._spans(queries, k), queries, self.X, k, shared=True)
+            )
         return Graph(*search_queries(queries, self.X, self.cells, k))
 
     @staticmethod

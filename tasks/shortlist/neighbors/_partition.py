@@ -18,15 +18,15 @@ from shortlist._blocks import (
     BLOCK_BYTES,
     Block,
     Rows,
-    build,
     collect,
+    compute,
     fixed_spans,
-    put,
+    map_blocks,
     reorder,
     row_bytes,
+    scatter,
     spans,
     to_dense,
-    whole,
 )
 from shortlist._random import below, derive_seed, sample_rows
 from shortlist.neighbors._distances import direct_distances, without_self
@@ -58,7 +58,7 @@ class Cells:
     def visited_by(self, queries: Rows) -> Rows:
         """Like `members`. A new row visits the first part of each of its cells, whatever its place among the rest."""
         blocks = spans(queries.shape[0], row_bytes(queries))
-        return build("assign-cells", _first_parts, blocks, queries, self.centers, self.margin, self.parts)
+        return map_blocks("assign-cells", _first_parts, blocks, queries, self.centers, self.margin, self.parts)
 
 
 def partition(X: Rows, seed: int) -> Cells:
@@ -68,15 +68,17 @@ def partition(X: Rows, seed: int) -> Cells:
     if n > capacity:
         n_cells = ceil(2 * _MEAN_CELLS_PER_ROW[1] * n / capacity)
         size = int(max(4 * n_cells, min(max(_SAMPLE_PER_CELL * n_cells, 2**12), 4 * BLOCK_BYTES / row_bytes(X))))
-        sample = reorder("sample-rows", X, put(sample_rows(n, size, derive_seed(seed, "sample"))))
+        sample = reorder("sample-rows", X, scatter(sample_rows(n, size, derive_seed(seed, "sample"))))
         share = sample.shape[0] / n
-        found = build("find-cells", _find_cells, [slice(0, 0)], sample, share, n_cells, capacity, seed, shared=True)
-        centers, margin = whole(found[0]), float(whole(found[1])[0])
-    cells = build("assign-cells", _assign, spans(n, row_bytes(X)), X, centers, margin, shared=True)
+        found = map_blocks(
+            "find-cells", _find_cells, [slice(0, 0)], sample, share, n_cells, capacity, seed, shared=True
+        )
+        centers, margin = compute(found[0]), float(compute(found[1])[0])
+    cells = map_blocks("assign-cells", _assign, spans(n, row_bytes(X)), X, centers, margin, shared=True)
     narrow = fixed_spans(n, 64 * MOST_CELLS_PER_ROW)
     sizes = sum(collect("count-cells", _count, narrow, cells, len(centers)))
     parts = np.maximum(np.ceil(sizes / (1.5 * capacity)), 1).astype(np.int64)
-    return Cells(centers, margin, parts, build("deal-cells", _deal, narrow, cells, parts, seed))
+    return Cells(centers, margin, parts, map_blocks("deal-cells", _deal, narrow, cells, parts, seed))
 
 
 def _find_cells(

@@ -7,7 +7,8 @@ box around each node, and stores rows feature by feature, so that a whole leaf i
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from shortlist._compiling import compiled
 
 _LEAF_ROWS = 64
 
@@ -37,7 +38,7 @@ def search_tree(tree: Tree, queries: np.ndarray, k: int) -> tuple[np.ndarray, np
     return keys & mask, (keys[:, -1] & ~mask).view(np.float64)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _grow(X: np.ndarray, n_leaves: int, width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     n, d = X.shape
     lows, highs = np.full((2 * n_leaves, d), np.inf), np.full((2 * n_leaves, d), -np.inf)
@@ -68,7 +69,7 @@ def _grow(X: np.ndarray, n_leaves: int, width: int) -> tuple[np.ndarray, np.ndar
     return lows, highs, leaves, rows
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _select(keys: np.ndarray, order: np.ndarray, start: int, stop: int, middle: int) -> None:
     """Hoare's selection: rearrange both vectors so that no key before `middle` exceeds one from there on."""
     stop, draw = stop - 1, 1
@@ -88,7 +89,7 @@ def _select(keys: np.ndarray, order: np.ndarray, start: int, stop: int, middle: 
         stop = right if middle < left else stop
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "nsz"})
+@compiled(fastmath={"reassoc", "contract", "nsz"})
 def _search(
     lows: np.ndarray, highs: np.ndarray, leaves: np.ndarray, rows: np.ndarray, queries: np.ndarray, k: int, mask: int
 ) -> np.ndarray:

@@ -9,7 +9,7 @@ import pytest
 import shortlist
 from shortlist._blocks import is_lazy
 from shortlist_pipeline import load_model
-from shortlist_pipeline._graphs import placement
+from shortlist_pipeline._engines import placement
 from shortlist_pipeline._models import folder as model_folder
 from shortlist_pipeline._store import open_store
 from support.clusters import Cluster

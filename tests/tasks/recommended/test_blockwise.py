@@ -9,7 +9,7 @@ from sklearn.base import clone
 from shortlist import CandidateBalancer, PartialLabelClassifier, PartialMultiLabelClassifier
 from shortlist._blocks import engine, is_lazy, to_dense
 from shortlist._recommended import denoising, disambiguation
-from shortlist_pipeline._graphs import DaskEngine
+from shortlist_pipeline._engines import DaskEngine
 from shortlist_pipeline._store import Location, write_store
 from support.generated import multi_label_data, partial_label_data
 

@@ -15,7 +15,7 @@ from shortlist._readers.formats import arff_header
 from shortlist._readers.formats.arff_header import ArffHeader, split_items, uncommented, unquoted
 from shortlist._readers.header import distinct_names
 from shortlist._readers.options import ReadOptions
-from shortlist._readers.table import Batch, Request, Table, shown
+from shortlist._readers.table import Batch, OpenRequest, Table, shown
 from shortlist._readers.text import TextFile
 from shortlist._readers.text_rows import split_regular
 from shortlist._readers.values import as_numbers, as_text, mask
@@ -28,7 +28,7 @@ def companions(path: Path, options: ReadOptions) -> list[Path]:
     return [xml] if xml else []
 
 
-def tables(path: Path, request: Request) -> list[Table]:
+def tables(path: Path, request: OpenRequest) -> list[Table]:
     file = TextFile(path, request.options.encoding)
     header = arff_header.read_header(file)
     names, notes = distinct_names(str(path), header.names)
@@ -48,7 +48,7 @@ def tables(path: Path, request: Request) -> list[Table]:
     return [table]
 
 
-def _mark_labels(table: Table, header: ArffHeader, path: Path, request: Request) -> None:
+def _mark_labels(table: Table, header: ArffHeader, path: Path, request: OpenRequest) -> None:
     # A test file need not be named like its XML. An XML outranks -C, which goes stale when columns are moved.
     xmls = [xml for file in (path, *request.formats) for xml in companions(file, request.options)]
     labels = arff_header.xml_labels(xmls[0], path, header.names) if xmls else []

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from shortlist._errors import InputError
 from shortlist._readers.header import SAMPLE_ROWS, Record, asked_names, distinct_names, find_header
-from shortlist._readers.table import Batch, Request, Table
+from shortlist._readers.table import Batch, OpenRequest, Table
 from shortlist._readers.text import TextFile
 from shortlist._readers.text_rows import rows_batch, split_regular, text_batch, without_totals
 from shortlist._readers.values import fold, looks_numeric
@@ -21,7 +21,7 @@ from shortlist._readers.values import fold, looks_numeric
 _DELIMITERS = ",\t;| "
 
 
-def tables(path: Path, request: Request) -> list[Table]:
+def tables(path: Path, request: OpenRequest) -> list[Table]:
     options = request.options
     file = TextFile(path, options.encoding)
     sample = _sample(file, options.skip_rows or 0)
@@ -73,7 +73,7 @@ def _sample_records(path: object, sample: list[tuple[int, str]], delimiter: str)
     return records
 
 
-def _fitness(sample: list[tuple[int, str]], delimiter: str, request: Request) -> float:
+def _fitness(sample: list[tuple[int, str]], delimiter: str, request: OpenRequest) -> float:
     """The right delimiter gives rows of one length, with many numbers and with the names that were asked for."""
     with suppress(InputError):
         rows = [cells for _, cells in _sample_records("", sample, delimiter) if not cells[0].startswith("#")]

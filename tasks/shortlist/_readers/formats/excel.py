@@ -16,7 +16,7 @@ from shortlist._errors import InputError, did_you_mean
 from shortlist._readers import limits
 from shortlist._readers.header import SAMPLE_ROWS, Record, distinct_names, find_header
 from shortlist._readers.roles import LABEL_ROLES, is_position, selectors
-from shortlist._readers.table import Request, Table, damage_reported
+from shortlist._readers.table import OpenRequest, Table, damage_reported
 from shortlist._readers.text_rows import rows_batch, without_totals
 from shortlist._readers.values import EITHER_MARK, fold
 
@@ -24,7 +24,7 @@ _MAX_SHEET_ROWS = 1_048_576
 _UNCALCULATED = re.compile(rb'(?<!t="str")><f>[^<]*</f>(<v ?/>|<v></v>)?</c>')
 
 
-def tables(path: Path, request: Request) -> list[Table]:
+def tables(path: Path, request: OpenRequest) -> list[Table]:
     with damage_reported(path, "an Excel workbook"), path.open("rb") as file, warnings.catch_warnings(action="ignore"):
         if file.read(2) == b"\xd0\xcf":
             raise InputError(f"{path}: is an old .xls workbook, or has a password. Save it as plain .xlsx or as CSV.")
@@ -55,7 +55,7 @@ def _with_formulas(results: list[Record], formulas: Iterator[Record]) -> list[Re
     ]
 
 
-def _table(source: str, records: list[Record], notes: list[str], request: Request) -> Table:
+def _table(source: str, records: list[Record], notes: list[str], request: OpenRequest) -> Table:
     sample = records[:SAMPLE_ROWS]
     last = max((len(cells) for _, cells in records), default=0)
     limits.check_limit(source, last * len(records), "cells in a sheet")
@@ -79,7 +79,7 @@ def _table(source: str, records: list[Record], notes: list[str], request: Reques
     )
 
 
-def _choose_sheet(path: Path, sheets: list[Any], request: Request) -> tuple[Any, list[str]]:
+def _choose_sheet(path: Path, sheets: list[Any], request: OpenRequest) -> tuple[Any, list[str]]:
     titles = [sheet.title for sheet in sheets]
     if (asked := request.options.sheet) is not None:
         if isinstance(asked, str) and fold(asked) in map(fold, titles):

@@ -10,14 +10,14 @@ from scipy import sparse
 
 from shortlist._readers import limits
 from shortlist._readers.header import distinct_names
-from shortlist._readers.table import Batch, Request, Table, damage_reported
+from shortlist._readers.table import Batch, OpenRequest, Table, damage_reported
 from shortlist._readers.values import plain_type
 
 _SOURCE = "The data frame"
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
 
-def tables(frame: Any, request: Request) -> list[Table]:
+def tables(frame: Any, request: OpenRequest) -> list[Table]:
     with damage_reported(_SOURCE, "a table"):
         if not isinstance(frame, pd.DataFrame):
             frame = pa.table(frame).to_pandas()

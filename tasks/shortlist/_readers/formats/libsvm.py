@@ -12,7 +12,7 @@ from scipy import sparse
 
 from shortlist._errors import InputError
 from shortlist._readers.limits import check_limit
-from shortlist._readers.table import Batch, Request, Table, numbered, shown
+from shortlist._readers.table import Batch, OpenRequest, Table, numbered, shown
 from shortlist._readers.text import TextFile
 from shortlist._readers.values import mask
 
@@ -35,7 +35,7 @@ class _File:
     n_empty_rows: int = 0
 
 
-def tables(path: Path, request: Request) -> list[Table]:
+def tables(path: Path, request: OpenRequest) -> list[Table]:
     if "libsvm" not in request.scanned:
         request.scanned["libsvm"] = _settle(request, path)
     files, first_index, width = request.scanned["libsvm"]
@@ -61,7 +61,7 @@ def tables(path: Path, request: Request) -> list[Table]:
     ]
 
 
-def _settle(request: Request, path: Path) -> tuple[dict[Path, _File], int, int]:
+def _settle(request: OpenRequest, path: Path) -> tuple[dict[Path, _File], int, int]:
     """The first index and the width, once for all the files: one file alone may not use the first or the last."""
     paths = [other for other, name in request.formats.items() if name == "libsvm"]
     files = {other: _scan(TextFile(other, request.options.encoding)) for other in paths}

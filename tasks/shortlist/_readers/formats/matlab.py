@@ -11,14 +11,14 @@ from scipy import io, sparse
 
 from shortlist._readers.formats.matlab_check import check_structure
 from shortlist._readers.limits import check_claim
-from shortlist._readers.table import Request, Table, damage_reported
+from shortlist._readers.table import OpenRequest, Table, damage_reported
 from shortlist._readers.variables import Compressed, Dense, Variable
 from shortlist._readers.workspace import workspace_tables
 
 _MAX_NESTING = 3
 
 
-def tables(path: Path, request: Request) -> list[Table]:
+def tables(path: Path, request: OpenRequest) -> list[Table]:
     with damage_reported(path, "a MATLAB file"):
         if h5py.is_hdf5(path):
             file = h5py.File(path, "r")  # closed when its last array is released

@@ -12,14 +12,14 @@ import numpy as np
 
 from shortlist._errors import InputError
 from shortlist._readers import limits
-from shortlist._readers.table import Request, Table, damage_reported
+from shortlist._readers.table import OpenRequest, Table, damage_reported
 from shortlist._readers.variables import Compressed, Dense, Variable
 from shortlist._readers.workspace import workspace_tables
 
 _SPARSE_PARTS = ("data", "indices", "indptr", "shape")
 
 
-def tables(path: Path, request: Request) -> list[Table]:
+def tables(path: Path, request: OpenRequest) -> list[Table]:
     with damage_reported(path, "a NumPy archive"):
         archive = zipfile.ZipFile(path)  # closed when its last array is released
         members = [member for member in archive.infolist() if member.filename.endswith(".npy")]

@@ -11,13 +11,13 @@ import pyarrow.parquet as pq
 
 from shortlist._readers import limits
 from shortlist._readers.header import distinct_names
-from shortlist._readers.table import Batch, Request, Table, damage_reported
+from shortlist._readers.table import Batch, OpenRequest, Table, damage_reported
 from shortlist._readers.values import plain_type
 
 _COLUMNS_AT_ONCE = 32
 
 
-def tables(path: Path, request: Request) -> list[Table]:
+def tables(path: Path, request: OpenRequest) -> list[Table]:
     with damage_reported(path, "Parquet"), _open(path) as file:
         schema, metadata = file.schema_arrow, file.metadata
         limits.check_limit(path, len(schema), "columns")

@@ -7,7 +7,7 @@ import pytest
 
 SCRIPT = """
 import resource
-from shortlist_pipeline._graphs import reusing_memory
+from shortlist_pipeline._engines import reusing_memory
 
 def faults():
     before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt

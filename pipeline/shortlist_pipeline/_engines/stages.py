@@ -1,4 +1,4 @@
-"""The stored result of one `build`: a zarr group with an array for each output, chunked as the blocks were.
+"""The stored result of one `map_blocks`: a zarr group with an array for each output, chunked as the blocks were.
 
 A sparse output is a group with one CSR matrix for each block, since no task knows where the others' entries end.
 """
@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from shortlist._blocks import Block, LazyRows, concatenate
-from shortlist._blocks.rows import runs, sparse_row_bytes
+from shortlist._blocks import Block, LazyRows, concatenate, is_csr, runs, sparse_row_bytes
 from shortlist_pipeline._store import Location
 from shortlist_pipeline._store.arrays import StoredArray, StoredCSR, index_type, read_attributes, write_group
 from shortlist_pipeline._store.manifests import seal
@@ -92,7 +91,7 @@ class Stage:
             raise ValueError(f"{location}: got {block.shape[0]} rows for {span}.")
         kind = "string" if block.dtype.kind in "OUT" else block.dtype.name
         layout = {"shape": [n_rows, *block.shape[1:]], "type": kind, "chunk_rows": chunk_rows}
-        if not sparse.issparse(block):
+        if not is_csr(block):
             StoredArray(location, (n_rows, *block.shape[1:]), kind, chunk_rows).write(span.start, block)
             return layout
         block, place = block.tocsr(), location / str(span.start // chunk_rows)

@@ -2,7 +2,7 @@ import time
 
 from numba import njit
 
-from shortlist_pipeline._graphs import working_seconds
+from shortlist_pipeline._engines import working_seconds
 
 
 def test_the_clock_stands_still_while_a_kernel_compiles():

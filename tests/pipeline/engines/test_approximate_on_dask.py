@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from distributed import Client
 
-from shortlist._blocks import whole
+from shortlist._blocks import compute
 from shortlist.neighbors import _partition, knn_graph
 from shortlist_pipeline import run_sweep
-from shortlist_pipeline._graphs import DaskEngine
+from shortlist_pipeline._engines import DaskEngine
 from shortlist_pipeline._store import Location, import_data
 from support.generated import multi_label_data
 
@@ -49,6 +49,6 @@ def test_the_task_graph_gives_the_graph_found_in_memory(client, store, tmp_path,
     expected = client.submit(in_memory, store.X[:]).result()
     monkeypatch.setattr(_partition, "MOST_CELL_ROWS", 400)
     with DaskEngine(client, Location(tmp_path / "cache"), block_rows=256) as engine:
-        found = [whole(rows) for rows in search(store.X, engine.put(store.X[:90] + 0.1))]
+        found = [compute(rows) for rows in search(store.X, engine.scatter(store.X[:90] + 0.1))]
     for rows, expected_rows in zip(found, expected, strict=True):
         np.testing.assert_array_equal(rows, expected_rows)

@@ -13,12 +13,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from shortlist._blocks import Engine, Mail, Rows, fixed_spans, is_lazy, row_bytes, use_engine
-from shortlist._blocks.engine import Parcel
-from shortlist_pipeline._graphs.allocator import reusing_memory
-from shortlist_pipeline._graphs.keys import content_key, leaves
-from shortlist_pipeline._graphs.mail import StoredMail
-from shortlist_pipeline._graphs.stages import Stage
+from shortlist._blocks import Engine, Rows, Shard, Shuffled, fixed_spans, is_lazy, row_bytes, use_engine
+from shortlist_pipeline._engines.allocator import reusing_memory
+from shortlist_pipeline._engines.keys import content_key, leaves
+from shortlist_pipeline._engines.shuffle import StoredShuffle
+from shortlist_pipeline._engines.stages import Stage
 from shortlist_pipeline._store import DamagedData, Location
 
 if TYPE_CHECKING:
@@ -31,7 +30,7 @@ _MOST_REPAIRS = 64
 _MOST_KEPT_BYTES = 2**30  # of a finished fit's stages that no other fit is known to want
 
 
-class Cancelled(Exception):
+class EngineStopped(Exception):
     """The engine was told to stop."""
 
 
@@ -46,7 +45,7 @@ class _Job:
         result = self.function(self.items[number], *self.args)
         if isinstance(self.output, Stage):
             return self.output.write_block(self.items[number], result)
-        return self.output.send(number, result) if isinstance(self.output, StoredMail) else result
+        return self.output.send(number, result) if isinstance(self.output, StoredShuffle) else result
 
 
 @dataclass
@@ -70,9 +69,9 @@ class DaskEngine(Engine):
     def __init__(self, client: "Client", cache: Location, block_rows: int | None = None) -> None:
         super().__init__(block_rows)
         self.client, self.cache = client, cache
-        self._post = cache / "mail" / uuid.uuid4().hex
+        self._shuffle_folder = cache / "shuffles" / uuid.uuid4().hex
         self._recipes: dict[str, _Recipe] = {}
-        self._mail: dict[str, StoredMail] = {}
+        self._shuffles: dict[str, StoredShuffle] = {}
         self._running: dict[str, list[Any]] = {}
         self._cancelled = threading.Event()
 
@@ -86,12 +85,12 @@ class DaskEngine(Engine):
         passing = [recipe for recipe in self._recipes.values() if recipe.nbytes and not recipe.keep]
         # After a failure everything stays, so that the next attempt resumes.
         bulky = error is None and sum(recipe.nbytes for recipe in passing) > _MOST_KEPT_BYTES
-        for location in (self._post, *(recipe.location for recipe in passing if bulky)):
+        for location in (self._shuffle_folder, *(recipe.location for recipe in passing if bulky)):
             with suppress(OSError):  # a cancelled task may still be writing there
                 location.remove()
 
     def cancel(self) -> None:
-        """From any thread: make the present and all later stages raise `Cancelled`."""
+        """From any thread: make the present and all later stages raise `EngineStopped`."""
         self._cancelled.set()
         for futures in list(self._running.values()):
             self.client.cancel(futures)
@@ -99,35 +98,37 @@ class DaskEngine(Engine):
     def collect(self, name: str, function: Callable[..., T], items: Sequence[Any], *args: Any) -> list[T]:
         return self._run(name, _Job(function, items, args, None))
 
-    def build(
+    def map_blocks(
         self, name: str, function: Callable[..., Any], spans: Sequence[slice], *args: Any, shared: bool = False
     ) -> Any:
         stage = Stage.over(self.cache / f"{name}-{content_key(function, spans, args)}", spans)
         job = _Job(function, spans, args, stage)
         return self._stored(stage, lambda: stage.finish(self._run(name, job)), keep=shared)
 
-    def put(self, rows: Rows) -> Rows:
+    def scatter(self, rows: Rows) -> Rows:
         if is_lazy(rows):
             return rows
         spans = fixed_spans(rows.shape[0], row_bytes(rows))
         stage = Stage.over(self.cache / f"given-{content_key(rows)}", spans)
         return self._stored(stage, lambda: stage.finish([stage.write_block(span, rows[span]) for span in spans]), False)
 
-    def exchange(
+    def shuffle(
         self,
         name: str,
-        function: Callable[..., dict[int, Parcel]],
+        function: Callable[..., dict[int, Shard]],
         items: Sequence[Any],
         *args: Any,
         reused: bool = False,
-    ) -> Mail:
+    ) -> Shuffled:
         key = f"{name}-{content_key(function, items, args)}"
-        mail = self._mail.setdefault(key, StoredMail(self._post / key, key))
-        job = _Job(function, items, args, mail)
-        self._recipes.setdefault(key, _Recipe(lambda: mail.deliver(self._run(name, job)), mail.location, reused))
-        return mail
+        shuffled = self._shuffles.setdefault(key, StoredShuffle(self._shuffle_folder / key, key))
+        job = _Job(function, items, args, shuffled)
+        self._recipes.setdefault(
+            key, _Recipe(lambda: shuffled.deliver(self._run(name, job)), shuffled.location, reused)
+        )
+        return shuffled
 
-    def each(self, function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
+    def run_concurrently(self, function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
         def on_this_engine(item: Any) -> T:
             with use_engine(self):
                 return function(item)
@@ -157,7 +158,7 @@ class DaskEngine(Engine):
         return result
 
     def _run(self, name: str, job: _Job) -> list[Any]:
-        needed = [self._recipes[leaf.key] for leaf in leaves(job.args) if isinstance(leaf, StoredMail)]
+        needed = [self._recipes[leaf.key] for leaf in leaves(job.args) if isinstance(leaf, StoredShuffle)]
         for recipe in needed:
             with recipe.lock:
                 if not recipe.made:
@@ -188,7 +189,7 @@ class DaskEngine(Engine):
                     if future.status != "finished" and not self._cancelled.is_set():
                         future.result()
             if self._cancelled.is_set():
-                raise Cancelled(name)
+                raise EngineStopped(name)
             return self.client.gather(futures)
         finally:
             for future in self._running.pop(batch):

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from shortlist._blocks import Engine, row_bytes
-from shortlist_pipeline._graphs.clock import working_seconds
-from shortlist_pipeline._graphs.keys import content_key
-from shortlist_pipeline._graphs.stages import Stage
+from shortlist_pipeline._engines.clock import working_seconds
+from shortlist_pipeline._engines.keys import content_key
+from shortlist_pipeline._engines.stages import Stage
 from shortlist_pipeline._store import DamagedData, Location
 
 _MEMORY_BYTES = 2**27
@@ -31,11 +31,11 @@ class SharingEngine(Engine):
         """Runs on by what a shared result had cost, so that a fit's time does not depend on who came first."""
         return working_seconds() + self.saved_seconds
 
-    def build(
+    def map_blocks(
         self, name: str, function: Callable[..., Any], spans: Sequence[slice], *args: Any, shared: bool = False
     ) -> Any:
         if not shared:
-            return super().build(name, function, spans, *args)
+            return super().map_blocks(name, function, spans, *args)
         key = f"{name}-{content_key(function, spans, args)}"
         stage = Stage(self.cache / key, 0, 0) if self.cache else None
         with _lock:
@@ -45,7 +45,7 @@ class SharingEngine(Engine):
             self.saved_seconds += seconds
         else:
             start = self.clock()
-            result = super().build(name, function, spans, *args)
+            result = super().map_blocks(name, function, spans, *args)
             seconds = self.clock() - start
             if stage and seconds > _WORTH_STORING_SECONDS:
                 stage.finish([stage.write_block(slice(0, 0), result)], seconds)

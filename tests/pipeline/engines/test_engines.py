@@ -8,10 +8,10 @@ from scipy import sparse
 from sklearn.base import clone
 
 from shortlist import CIMAP, HALE, IPAL, PLKNN, noise
-from shortlist._blocks import is_lazy, link, spans, take_rows, to_dense, use_engine
+from shortlist._blocks import is_lazy, lookup, spans, take_rows, to_dense, use_engine
 from shortlist._preparation import fit_preparation
 from shortlist.neighbors import knn_graph
-from shortlist_pipeline._graphs import Cancelled, DaskEngine, SharingEngine, sharing_engine
+from shortlist_pipeline._engines import DaskEngine, EngineStopped, SharingEngine, sharing_engine
 from shortlist_pipeline._store import DamagedData, Location, write_store
 from support.generated import multi_label_data, partial_label_data
 
@@ -95,12 +95,12 @@ def test_a_block_is_sent_only_the_rows_that_it_points_to(client, tmp_path):
     store, pointers = stored(tmp_path, X, Y), np.random.default_rng(0).integers(400, size=(400, 2))
     with DaskEngine(client, Location(tmp_path / "cache"), 40) as engine:
         blocks = spans(400, 1)
-        linked = link("test", engine.put(pointers), store.X, blocks)
+        linked = lookup("test", engine.scatter(pointers), store.X, blocks)
         received = engine.collect("read", lambda span, linked: linked.read(span), blocks, linked)
     for span, (local, rows) in zip(blocks, received, strict=True):
         assert len(rows) == len(np.unique(pointers[span]))
         np.testing.assert_array_equal(rows[local], X[pointers[span]])
-    assert not list((tmp_path / "cache/mail").iterdir())
+    assert not list((tmp_path / "cache/shuffles").iterdir())
 
 
 def test_stages_are_reused_and_damaged_ones_made_again(client, tmp_path):
@@ -130,7 +130,7 @@ def test_damaged_source_data_is_an_error(client, tmp_path):
 
 def test_a_cancelled_engine_runs_nothing_more(client, tmp_path):
     store = stored(tmp_path, *multi_label_data()[:2])
-    with pytest.raises(Cancelled), DaskEngine(client, Location(tmp_path / "cache")) as engine:
+    with pytest.raises(EngineStopped), DaskEngine(client, Location(tmp_path / "cache")) as engine:
         engine.cancel()
         HALE().fit(store.X, store.candidates)
 

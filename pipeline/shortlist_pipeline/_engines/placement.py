@@ -6,8 +6,7 @@ import numpy as np
 
 from shortlist._blocks import Rows, column_sums, map_rows, row_bytes
 from shortlist._errors import InputError
-from shortlist._learners.base import DataShape
-from shortlist._numerics.candidates import normalized
+from shortlist._toolkit import DataShape, normalized
 
 LARGE_BYTES = 2**27  # from here one fit is long enough to be worth spreading over workers
 LARGE_ROWS = 2**17  # however narrow they are

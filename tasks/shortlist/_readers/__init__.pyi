@@ -1,0 +1,12 @@
+from .cells import join_labels as join_labels
+from .cells import protect as protect
+from .limits import LIMITS as LIMITS
+from .limits import MAX_DENSE_LABELS as MAX_DENSE_LABELS
+from .options import ReadOptions as ReadOptions
+from .reading import read as read
+from .reading import source_files as source_files
+from .reading import stream as stream
+from .schema import VERSION as VERSION
+from .schema import feature_names as feature_names
+from .schema import listed as listed
+from .schema import width_of as width_of
