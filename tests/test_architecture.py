@@ -14,7 +14,18 @@ FILES = {
     for layer in ("tasks", "pipeline")
     for path in (ROOT / layer).rglob("*.py")
 }
-PIPELINE_ORDER = ["_cli", "_labeling", "_sweep", "_report", "_models", "_runs", "_cluster", "_engines", "_store"]
+PIPELINE_ORDER = [
+    "_cli",
+    "_labeling",
+    "_sweep",
+    "_report",
+    "_outputs",
+    "_models",
+    "_runs",
+    "_cluster",
+    "_engines",
+    "_store",
+]
 GATES = {"_blocks", "_readers", "_toolkit", "_errors", "_metric_table"}  # the last two import nothing heavy
 LIBRARY_ORDER = ["_recommended", "_samplers", "_learners", "_solvers", "neighbors", "_numerics", "_blocks"]
 

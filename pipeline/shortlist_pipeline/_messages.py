@@ -7,3 +7,7 @@ log = logging.getLogger("shortlist")
 
 class Stopped(RuntimeError):
     """Work ended early for a reason other than bad input, such as a lost scheduler. What had finished is kept."""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

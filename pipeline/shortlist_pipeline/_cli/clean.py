@@ -34,10 +34,10 @@ def command(
       shortlist clean birds.csv --candidates species --id clip --out cleaned.csv
     """
     from shortlist_pipeline._labeling.cleaning import clean
-    from shortlist_pipeline._labeling.outputs import output_location
-    from shortlist_pipeline._labeling.tables import check_table_target
     from shortlist_pipeline._labeling.training import Recipe
     from shortlist_pipeline._labeling.workspace import Workspace
+    from shortlist_pipeline._outputs.places import output_location
+    from shortlist_pipeline._outputs.tables import check_table_target
 
     target = output_location(out, [data, reading.get("test")])
     check_table_target(target, force)

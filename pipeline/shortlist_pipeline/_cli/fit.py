@@ -31,10 +31,10 @@ def command(
     Example:
       shortlist fit birds.csv --candidates species --id clip --out model
     """
-    from shortlist_pipeline._labeling.outputs import output_location
     from shortlist_pipeline._labeling.training import Recipe, fit
     from shortlist_pipeline._labeling.workspace import Workspace
     from shortlist_pipeline._models import check_model_target
+    from shortlist_pipeline._outputs.places import output_location
 
     target = output_location(out, [data, reading.get("test")])
     check_model_target(target, force)

@@ -20,9 +20,8 @@ def command(sources: tuple[str, ...], store: str, chunk_rows: int | None, force:
     Example:
       shortlist import birds.csv birds.zarr --candidates species --id clip
     """
-    from shortlist_pipeline._labeling.outputs import output_location
-    from shortlist_pipeline._labeling.wording import counted
-    from shortlist_pipeline._messages import log
+    from shortlist_pipeline._messages import counted, log
+    from shortlist_pipeline._outputs.places import output_location
     from shortlist_pipeline._store import import_data
 
     target = output_location(store, [*sources, reading.get("test")])

@@ -21,10 +21,10 @@ def command(model: str, data: str, out: str, force: bool, where: dict[str, Any],
     Example:
       shortlist predict model new.csv --out labels.csv
     """
-    from shortlist_pipeline._labeling.outputs import output_location
     from shortlist_pipeline._labeling.predicting import predict
-    from shortlist_pipeline._labeling.tables import check_table_target
     from shortlist_pipeline._labeling.workspace import Workspace
+    from shortlist_pipeline._outputs.places import output_location
+    from shortlist_pipeline._outputs.tables import check_table_target
     from shortlist_pipeline._store import Location
 
     target = output_location(out, [model, data, reading.get("test")])

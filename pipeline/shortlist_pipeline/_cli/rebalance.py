@@ -44,10 +44,10 @@ def command(
     Example:
       shortlist rebalance birds.csv --candidates species --id clip --sampling smote --out balanced.csv
     """
-    from shortlist_pipeline._labeling.outputs import output_location
     from shortlist_pipeline._labeling.rebalancing import check_rebalance_target, rebalance
     from shortlist_pipeline._labeling.training import with_settings
     from shortlist_pipeline._labeling.workspace import Workspace
+    from shortlist_pipeline._outputs.places import output_location
     from shortlist_pipeline._sweep.methods import find_sampler, make_sampler
 
     target = output_location(out, [data, reading.get("test")])

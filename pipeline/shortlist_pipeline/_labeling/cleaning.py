@@ -10,11 +10,11 @@ import pyarrow as pa
 from shortlist._blocks import Rows, SparseRows, collect, compute, fixed_spans, row_bytes, stack_rows, take_rows
 from shortlist_pipeline._labeling.data import Data
 from shortlist_pipeline._labeling.label_table import label_cells, verdict_columns
-from shortlist_pipeline._labeling.tables import write_table
 from shortlist_pipeline._labeling.training import Recipe, Training, plan_training, train
 from shortlist_pipeline._labeling.verdicts import Verdicts, among_all_labels, among_candidates
-from shortlist_pipeline._labeling.wording import counted
 from shortlist_pipeline._labeling.workspace import Workspace, in_one_task
+from shortlist_pipeline._messages import counted
+from shortlist_pipeline._outputs.tables import write_table
 from shortlist_pipeline._store import Location
 
 CHECKED_SHARE = 0.1

@@ -13,7 +13,7 @@ from shortlist._readers import listed
 from shortlist_pipeline._labeling.columns import constant_warning, identifier_warning
 from shortlist_pipeline._labeling.data import Data, from_piece, from_store
 from shortlist_pipeline._labeling.tally import Tally, count_repeats
-from shortlist_pipeline._labeling.wording import counted
+from shortlist_pipeline._messages import counted
 from shortlist_pipeline._store import Location, ensure_store, is_store
 
 RARE_BELOW = 5

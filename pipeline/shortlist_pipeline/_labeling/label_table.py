@@ -9,8 +9,8 @@ from scipy import sparse
 
 from shortlist._blocks import Rows
 from shortlist._readers import join_labels
-from shortlist_pipeline._labeling.tables import LABEL_COLUMNS
 from shortlist_pipeline._labeling.verdicts import Verdicts
+from shortlist_pipeline._outputs.tables import LABEL_COLUMNS
 
 _DIGITS = 6
 

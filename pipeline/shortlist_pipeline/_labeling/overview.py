@@ -7,7 +7,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from shortlist_pipeline._labeling.wording import counted
+from shortlist_pipeline._messages import counted
 
 _MOST_LABELS = 24
 _BAR_WIDTH = 20

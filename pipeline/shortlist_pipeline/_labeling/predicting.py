@@ -14,13 +14,12 @@ from shortlist._errors import InputError
 from shortlist._readers import VERSION, feature_names, listed
 from shortlist_pipeline._labeling.data import Data
 from shortlist_pipeline._labeling.label_table import verdict_columns
-from shortlist_pipeline._labeling.tables import write_table
 from shortlist_pipeline._labeling.verdicts import Verdicts, among_all_labels
-from shortlist_pipeline._labeling.wording import counted
 from shortlist_pipeline._labeling.workspace import Workspace
-from shortlist_pipeline._messages import log
+from shortlist_pipeline._messages import counted, log
 from shortlist_pipeline._models import TableModel, load_model
 from shortlist_pipeline._models.folder import is_opened_lazily, read_manifest
+from shortlist_pipeline._outputs.tables import write_table
 from shortlist_pipeline._store import Location
 
 

@@ -28,11 +28,10 @@ from shortlist._toolkit import Preparation, fit_preparation
 from shortlist_pipeline._engines.placement import oversampled_growth
 from shortlist_pipeline._labeling.data import ROW_FIELDS, Data, has_truth
 from shortlist_pipeline._labeling.label_table import label_cells, row_names
-from shortlist_pipeline._labeling.tables import REBALANCED_COLUMNS, SUFFIXES, check_table_target, suffix_of, write_table
 from shortlist_pipeline._labeling.training import blank_rows, has_several_true_labels, training_part
-from shortlist_pipeline._labeling.wording import counted
 from shortlist_pipeline._labeling.workspace import Workspace, in_one_task
-from shortlist_pipeline._messages import log
+from shortlist_pipeline._messages import counted, log
+from shortlist_pipeline._outputs.tables import REBALANCED_COLUMNS, SUFFIXES, check_table_target, suffix_of, write_table
 from shortlist_pipeline._store import Location, write_store
 from shortlist_pipeline._store.writing import check_target
 

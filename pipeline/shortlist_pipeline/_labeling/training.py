@@ -11,9 +11,8 @@ from shortlist._metric_table import MULTI, SINGLE
 from shortlist._toolkit import fit_preparation
 from shortlist_pipeline._labeling.columns import identifier_warning
 from shortlist_pipeline._labeling.data import Data, has_truth, label_counts
-from shortlist_pipeline._labeling.wording import counted
 from shortlist_pipeline._labeling.workspace import Workspace, in_one_task
-from shortlist_pipeline._messages import log
+from shortlist_pipeline._messages import counted, log
 from shortlist_pipeline._models import TableModel, save_model
 from shortlist_pipeline._store import Location
 from shortlist_pipeline._sweep.folds import in_form_for

@@ -3,7 +3,7 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 
-from shortlist_pipeline._labeling.tables import write_table
+from shortlist_pipeline._outputs.tables import write_table
 from shortlist_pipeline._store import Location
 from support.commands import BIRDS, ok, refused
 
