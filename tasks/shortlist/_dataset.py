@@ -9,7 +9,7 @@ from scipy import sparse
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
-_ROW_FIELDS = ("X", "candidates", "truth", "ids", "groups", "folds", "truth_known")
+_ROW_FIELDS = ("X", "candidates", "truth", "ids", "groups", "folds", "truth_known", "kept")
 
 
 @dataclass(eq=False, repr=False)
@@ -36,6 +36,10 @@ class Dataset:
         What was decided while reading that the user should know.
     schema : dict or None
         How columns became features, as JSON. ``read(new, schema=schema)`` encodes new rows alike.
+    kept : ndarray of str of shape (n_rows, n_kept), or None
+        The cells of the columns that the option `keep` names, as typed.
+    kept_names : list of str
+        The names of the columns of `kept`.
 
     Examples
     --------
@@ -57,6 +61,8 @@ class Dataset:
     truth_known: np.ndarray | None = None
     notes: list[str] = field(default_factory=list)
     schema: dict[str, Any] | None = None
+    kept: np.ndarray | None = None
+    kept_names: list[str] = field(default_factory=list)
 
     def __repr__(self) -> str:
         rows, features = self.X.shape

@@ -1,5 +1,7 @@
 from .cells import join_labels as join_labels
 from .cells import protect as protect
+from .columns import TextColumns as TextColumns
+from .columns import read_columns as read_columns
 from .limits import LIMITS as LIMITS
 from .limits import MAX_DENSE_LABELS as MAX_DENSE_LABELS
 from .options import ReadOptions as ReadOptions

@@ -169,7 +169,7 @@ class Labels:
 
 
 def row_names(table: Table, batch: Batch, position: int) -> np.ndarray:
-    """An id, group or fold column, as typed."""
+    """The cells of a column such as the ids, as typed."""
     if table.types.get(position, True) is None:
         raise InputError(f"{table.source}: {table.names[position]!r} is a matrix, not one value for each row.")
     text = as_text(table.column(batch, position)).to_numpy(zero_copy_only=False)

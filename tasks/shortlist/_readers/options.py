@@ -136,6 +136,29 @@ class ReadOptions:
             "Whether examples are the 'rows' or the 'columns' of a square label matrix.", _one_of("rows", "columns")
         ),
     )
+    text: Columns | None = field(default=None, metadata=_about("Columns of free text.", _COLUMNS))
+    embed: str | None = field(
+        default=None, metadata=_about("A sentence model, on a hub or in a folder, that encodes the text.", _TEXT)
+    )
+    exact_names: bool = field(
+        default=False,
+        metadata=_about("Keep labels and categories apart that differ only in case, spacing or a '.0'.", _SWITCH),
+    )
+    keep: Columns | None = field(
+        default=None, metadata=_about("Columns whose cells are carried to the output as they are typed.", _COLUMNS)
+    )
+    votes: Any = field(
+        default=None, metadata=_about("A table with one line for each vote, joined on `id`.", (_source, "a table"))
+    )
+    vote_columns: Columns | None = field(
+        default=None, metadata=_about("The votes' columns: the row's id, the source and the label.", _COLUMNS)
+    )
+    sources: Columns | None = field(
+        default=None, metadata=_about("Columns that each hold the votes of one person, rule or model.", _COLUMNS)
+    )
+    abstain: str | None = field(
+        default=None, metadata=_about("A value, such as -1, that stands for no label or no vote.", _TEXT)
+    )
 
     def __post_init__(self) -> None:
         for option in fields(self):

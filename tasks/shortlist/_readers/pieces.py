@@ -21,7 +21,9 @@ class Pieces:
 
     def __init__(self, plan: ReadPlan, options: ReadOptions) -> None:
         self.plan, self.options = plan, options
-        self.source = next(iter(plan.roles)).source
+        first = next(iter(plan.roles))
+        self.source = first.source
+        self.kept_names = [first.names[position] for position in plan.roles[first].columns["keep"]]
         self.has_truth = {
             is_test: any("truth" in found for table, found in plan.labels.columns.items() if table.is_test == is_test)
             for is_test in (False, True)
@@ -29,9 +31,9 @@ class Pieces:
         for name in ("max_imbalance", "drop_unlabeled"):
             if getattr(options, name) and not self.has_truth[False]:
                 raise InputError(f"{self.source}: `{name}` needs true labels. Name them with `truth`, or leave it out.")
-        self.kept = self._large_classes(options.max_imbalance) if options.max_imbalance else None
+        self.classes = self._large_classes(options.max_imbalance) if options.max_imbalance else None
         names = plan.labels.names
-        self.label_names = names if self.kept is None else [names[label] for label in self.kept]
+        self.label_names = names if self.classes is None else [names[label] for label in self.classes]
         self.feature_names = feature_names(plan.schema)
         self.schema = {**plan.schema, "labels": self.label_names}
         self.notes: list[str] = []
@@ -87,9 +89,9 @@ class Pieces:
         candidates, _ = labels.encode(table, batch, "candidates") or (truth.copy(), known)
         has_truth = self.has_truth[table.is_test]
         keep = np.ones(len(batch), dtype=bool)
-        if self.kept is not None:
+        if self.classes is not None:
             unlabeled = np.diff(truth.indptr) == 0
-            candidates, truth = candidates[:, self.kept], truth[:, self.kept]
+            candidates, truth = candidates[:, self.classes], truth[:, self.classes]
             keep = unlabeled | (np.diff(truth.indptr) > 0)
         if self.options.drop_unlabeled and has_truth:
             keep &= np.diff(truth.indptr) > 0
@@ -112,12 +114,25 @@ class Pieces:
             feature_names=self.feature_names,
             notes=self.notes,
             schema=self.schema,
+            kept=self._kept_cells(table, batch),
+            kept_names=self.kept_names,
         )
         if not keep.all():
             self._n_dropped += int((~keep).sum())
             piece = take_rows(piece, np.flatnonzero(keep))
         self._update_notes(piece.X)
         return piece
+
+    def _kept_cells(self, table: Table, batch: Batch) -> np.ndarray | None:
+        if not self.kept_names:
+            return None
+        positions = self.plan.roles[table].columns["keep"]
+        if len(positions) != len(self.kept_names):
+            raise InputError(f"{table.source}: `keep` must match the same columns as in {self.source}.")
+        by_name = {table.names[position]: position for position in positions}
+        if by_name.keys() == set(self.kept_names):  # a pattern finds them in each file's own order
+            positions = [by_name[name] for name in self.kept_names]
+        return np.column_stack([row_names(table, batch, position).astype(object) for position in positions])
 
     def _update_notes(self, X: Matrix) -> None:
         """All pieces share one list of notes, which is complete once the last has been made."""

@@ -98,7 +98,7 @@ def _match_joined(table: Table, first: Table, roles: dict[Table, Roles]) -> list
 
 
 def _survey(table: Table, features: list[int], roles: Roles, labels: Labels) -> dict[int, ColumnSurvey]:
-    forced = set(roles.columns["categorical"])
+    forced = {*roles.columns["categorical"], *roles.columns["text"]}
     text = forced | {at for at, kind in table.types.items() if kind is not None and values.is_text(kind)}
     text -= {at for at, categories in table.declared.items() if len(categories) < MIN_IDENTIFIERS}
     surveys = {position: ColumnSurvey() for position in features if position in text}

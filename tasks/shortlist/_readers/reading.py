@@ -27,11 +27,13 @@ def read(path: Any, *, schema: dict[str, Any] | None = None, **options: Any) -> 
     schema : dict, optional
         The `schema` of a data set read earlier. The new rows get the same features, and need no labels.
     **options
-        `candidates`, `truth`, `id`, `group`, `fold`, `drop`, `features`, `categorical` and `numeric` choose columns, by
-        name, by position (from 0, negative from the end) or by a pattern such as ``"tag_*"``. `labels` counts 0/1
+        `candidates`, `truth`, `id`, `group`, `fold`, `drop`, `features`, `categorical`, `numeric`, `text`, `keep` and
+        `sources` choose columns, by name, by position (from 0, negative from the end) or by a pattern such as
+        ``"tag_*"``. `votes` names a table of votes, and `vote_columns` its columns. `embed` names a sentence model for
+        text. `labels` counts 0/1
         label columns, and `test` names a test file. `max_imbalance` and `drop_unlabeled` drop rare classes and rows
         without a true label. `format`, `delimiter`, `decimal`, `encoding`, `header`, `skip_rows`, `sheet`,
-        `label_separator` and `orientation` settle what a file leaves open.
+        `label_separator`, `exact_names`, `abstain` and `orientation` settle what a file leaves open.
 
     Returns
     -------

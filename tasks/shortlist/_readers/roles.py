@@ -1,9 +1,10 @@
 """Which columns are labels, which name or group the rows, and which are left as features."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from shortlist._readers.values import fold
 
 LABEL_ROLES = ("candidates", "truth")
 ROW_ROLES = ("id", "group", "fold")
+ENCODING_ROLES = ("categorical", "numeric", "text")
 OUR_PREFIX = "shortlist_"
 
 
@@ -48,9 +50,9 @@ def assign_roles(table: Table, options: ReadOptions, *, new_rows: bool) -> Roles
     """Apply the options to a table. `new_rows` are read by a schema, and have labels only if asked."""
     columns: dict[str, list[int]] = {}
     prefixes: dict[str, str] = {}
-    for role in (*LABEL_ROLES, *ROW_ROLES, "drop", "features", "categorical", "numeric"):
+    for role in (*LABEL_ROLES, *ROW_ROLES, "drop", "features", *ENCODING_ROLES):
         given = () if role in table.applied else selectors(options, role)
-        columns[role] = list(dict.fromkeys(found for item in given for found in _select(table, item, role)))
+        columns[role] = select(table, given, role)
         if role in ROW_ROLES and len(columns[role]) > 1:
             raise InputError(f"{table.source}: `{role}` must be one column, but {given[0]!r} matches several.")
         if len(given) == 1 and "*" in (pattern := str(given[0])) and pattern not in table.positions:
@@ -69,6 +71,7 @@ def assign_roles(table: Table, options: ReadOptions, *, new_rows: bool) -> Roles
         if table.has_flag_labels and columns[role] == table.marked["truth"]:
             prefixes.setdefault(role, "")
     _refuse_two_roles(table, columns)
+    columns["keep"] = select(table, selectors(options, "keep"), "keep")  # last, since it changes no other role
     used = marked.union(*(columns[role] for role in (*LABEL_ROLES, *ROW_ROLES, "drop")))
     free = np.ones(len(table.names), dtype=bool)
     free[[*used, *range(table.width, len(table.names))]] = False
@@ -84,6 +87,11 @@ def assign_roles(table: Table, options: ReadOptions, *, new_rows: bool) -> Roles
             f"(positive: the first; negative: the last). {_listing(table)}"
         )
     return Roles(columns, prefixes, features)
+
+
+def select(table: Table, given: Iterable[str | int], role: str) -> list[int]:
+    """The positions of the columns that an option gives by names, positions or patterns."""
+    return list(dict.fromkeys(position for selector in given for position in _select(table, selector, role)))
 
 
 def _select(table: Table, selector: str | int, role: str) -> list[int]:
@@ -136,12 +144,12 @@ def _add_marked(table: Table, columns: dict[str, list[int]], options: ReadOption
         unasked = new_rows and role in LABEL_ROLES and not selectors(options, role)
         if not columns[role] and not unasked and not (rest := given.intersection(positions)) - set(columns["drop"]):
             columns[role] = [position for position in positions if position not in rest]
-    kept = {*columns["features"], *columns["categorical"], *columns["numeric"]}
-    return set() if options.labels else {at for positions in marked.values() for at in positions} - kept
+    wanted = {position for role in ("features", *ENCODING_ROLES) for position in columns[role]}
+    return set() if options.labels else {at for positions in marked.values() for at in positions} - wanted
 
 
 def _refuse_two_roles(table: Table, columns: dict[str, list[int]]) -> None:
-    for role, other in (*product(LABEL_ROLES, ("id", "drop")), ("categorical", "numeric")):
+    for role, other in (*product(LABEL_ROLES, ("id", "drop")), *combinations(ENCODING_ROLES, 2)):
         if both := set(columns[role]) & set(columns[other]):
             raise InputError(
                 f"{table.source}: column {table.names[min(both)]!r} is given both as `{role}` and as `{other}`. "

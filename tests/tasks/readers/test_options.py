@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from shortlist._errors import InputError
-from shortlist._readers import ReadOptions, read
+from shortlist._readers import ReadOptions, read, read_columns
 from support.reading import lists
 
 TABLE = "name,scene,part,pitch,length,species\na,s1,0,1,2,owl\nb,s1,1,3,4,wren\n"
@@ -81,3 +81,18 @@ def test_every_option_has_help_and_is_in_the_manual():
 def test_the_options_import_nothing_heavy():
     code = "import sys, shortlist._readers.options; print({'numpy', 'pandas', 'pyarrow'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_kept_cells_are_as_typed_and_change_nothing_else(write):
+    path = write("clip,x,truth\n007,1.50,a\n008,,b\n009,3,\n")
+    plain = read(path, id="clip", drop_unlabeled=True)
+    data = read(path, id="clip", drop_unlabeled=True, keep="truth,x,clip")
+    assert (data.kept_names, data.kept.tolist()) == (["truth", "x", "clip"], [["a", "1.50", "007"], ["b", "", "008"]])
+    assert (data.schema, data.truth.tolist(), plain.kept) == (plain.schema, plain.truth.tolist(), None)
+    assert read(write("note,x\nhi,2\n"), schema=data.schema, keep="note").kept.tolist() == [["hi"]]
+
+
+def test_any_table_is_read_as_text_with_its_places(write):
+    sheet = read_columns(write("ID;Answer\n007;a\n\n008;\n"))
+    assert {name: cells.tolist() for name, cells in sheet.cells.items()} == {"ID": ["007", "008"], "Answer": ["a", ""]}
+    assert sheet.where(1, sheet.find("label", "answer")).endswith("line 4, column 'Answer'")
