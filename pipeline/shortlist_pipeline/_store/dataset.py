@@ -13,10 +13,13 @@ from shortlist_pipeline._store.location import Location
 from shortlist_pipeline._store.manifests import refuse_newer, seal
 
 FORMAT = "shortlist-dataset"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 UNFINISHED = ".shortlist-unfinished"
 LABEL_ARRAYS = ("candidates", "truth")
-ARRAYS = ("X", *LABEL_ARRAYS, "ids", "groups", "folds", "truth_known", "is_test", "origin", "is_new")
+DESCRIPTION = ("label_names", "feature_names", "schema", "notes")
+# The arrays that need format version 2, each with the attribute that describes it.
+NAMED_ARRAYS = {"kept": "kept_names", "votes": "votes_description"}
+ARRAYS = ("X", *LABEL_ARRAYS, "ids", "groups", "folds", "truth_known", "is_test", "origin", "is_new", *NAMED_ARRAYS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +43,10 @@ class Store:
     is_test: LazyRows | None = None  # a source's own test rows, which follow its training rows
     origin: LazyRows | None = None  # in a rebalanced set, the row that each was made from
     is_new: LazyRows | None = None
+    kept: LazyRows | None = None  # input columns as text, to be copied to the output
+    kept_names: list[str] | None = None
+    votes: LazyRows | None = None
+    votes_description: dict[str, Any] | None = None
 
     @property
     def n_rows(self) -> int:
@@ -63,7 +70,7 @@ def open_store(url: Any) -> Store:
     for name in LABEL_ARRAYS:
         if name in arrays and not is_sparse(arrays[name]):
             arrays[name] = _Labels(arrays[name], attributes["arrays"][name]["entries"])
-    described = ("label_names", "feature_names", "schema", "notes", "digest", "chunk_rows")
+    described = (*DESCRIPTION, "digest", "chunk_rows", *(NAMED_ARRAYS[name] for name in arrays.keys() & NAMED_ARRAYS))
     return Store(location, **{name: attributes[name] for name in described}, **arrays)
 
 

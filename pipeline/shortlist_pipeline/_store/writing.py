@@ -15,9 +15,11 @@ from shortlist._readers import MAX_DENSE_LABELS
 from shortlist_pipeline._store.arrays import METADATA, StoredArray, StoredCSR, index_type, read_attributes, write_group
 from shortlist_pipeline._store.dataset import (
     ARRAYS,
+    DESCRIPTION,
     FORMAT,
     FORMAT_VERSION,
     LABEL_ARRAYS,
+    NAMED_ARRAYS,
     UNFINISHED,
     Store,
     open_store,
@@ -41,7 +43,7 @@ class _Appender:
     def append(self, block: np.ndarray) -> None:
         block = np.ascontiguousarray(block, dtype=self.array.dtype)
         if self.array.type == "string":
-            self.digest.update("".join(map(json.dumps, block)).encode())
+            self.digest.update("".join(map(json.dumps, block.flat)).encode())
         elif block.size:
             self.digest.update(block.data)
         self._pending.append(block)
@@ -151,7 +153,7 @@ def write_store(
     """Write a data set. One that is there already stays whole until the new one is.
 
     Each piece maps names of `ARRAYS` to the next rows; an array that a piece lacks is zero or empty there.
-    `description` has `label_names`, `feature_names`, `schema` and `notes`; it is read after the last piece.
+    `description` has the keys of `DESCRIPTION`, and the names of any `NAMED_ARRAYS`; it is read after the last piece.
     """
     if chunk_rows is not None and chunk_rows < 1:
         raise InputError(f"chunk_rows must be at least 1, not {chunk_rows}.")
@@ -208,12 +210,15 @@ def _write(
     if n_known == n_rows:
         del arrays["truth_known"]
         (place / "truth_known").remove()
+    names = {attribute: description[attribute] for name, attribute in NAMED_ARRAYS.items() if name in arrays}
+    digests = {name: array["digest"] for name, array in arrays.items()}
     attributes = {
         "format": FORMAT,
-        "format_version": FORMAT_VERSION,
-        **{name: description[name] for name in ("label_names", "feature_names", "schema", "notes")},
+        "format_version": FORMAT_VERSION if names else 1,
+        **{name: description[name] for name in DESCRIPTION},
+        **names,
         "chunk_rows": chunk_rows,
-        "digest": _digest([description["label_names"], {name: array["digest"] for name, array in arrays.items()}]),
+        "digest": _digest([description["label_names"], digests | names]),
         "arrays": arrays,
     }
     attributes = json.loads(json.dumps(attributes))  # as it will be read, so that the checksum agrees

@@ -8,9 +8,9 @@ import zarr
 from scipy import sparse
 from scipy.io import savemat
 
-from shortlist import InputError
+from shortlist import Dataset, InputError
 from shortlist._blocks import to_dense
-from shortlist_pipeline._store import DamagedData, Location, ensure_store, import_data, open_store
+from shortlist_pipeline._store import DamagedData, Location, ensure_store, import_data, open_store, write_store
 from support.generated import partial_label_data
 
 X, Y, y = partial_label_data(n=50)
@@ -81,7 +81,7 @@ def test_a_damaged_chunk_is_named(store, tmp_path, damage):
 
 
 @pytest.mark.parametrize(
-    ("change", "message"), [({"format_version": 2}, "format version 2"), ({"label_names": list("abcd")}, "altered")]
+    ("change", "message"), [({"format_version": 3}, "format version 3"), ({"label_names": list("abcd")}, "altered")]
 )
 def test_a_newer_or_edited_manifest_is_refused(store, tmp_path, change, message):
     path = tmp_path / "data.zarr/zarr.json"
@@ -120,3 +120,35 @@ def test_a_file_is_imported_once_until_it_changes(file, tmp_path):
     np.testing.assert_array_equal(ensure_store(file, cache).X[:], X + 1)
     with pytest.raises(InputError, match="too late for drop"):
         ensure_store(str(first.location), cache, drop=[0])
+
+
+def test_the_cache_tells_a_test_file_from_a_second_file_and_heeds_a_switch_that_is_off(tmp_path):
+    one, two, cache = tmp_path / "one.csv", tmp_path / "two.csv", Location(tmp_path / "cache")
+    one.write_text("x,y\n1,owl\n2,wren\n")
+    two.write_text("x,y\n3,owl\n")
+    assert ensure_store([one, two], cache, candidates=1).is_test is None
+    assert ensure_store(one, cache, candidates=1, test=two).is_test[:].tolist() == [False, False, True]
+    assert ensure_store(one, cache, candidates=1, header=False, categorical=0).n_rows == 3
+
+
+def test_frames_and_data_sets_are_imported_by_their_content(tmp_path):
+    cache, frame = Location(tmp_path), pd.DataFrame({"x": [1.0, 2.0], "y": [["owl"], ["owl", "wren"]]})
+    first = ensure_store(frame, cache, candidates="y")
+    assert ensure_store(frame, cache, candidates="y").location == first.location
+    frame.loc[1, "x"] = 5.0
+    assert ensure_store(frame, cache, candidates="y").X[:].tolist() == [[1], [5]]
+    np.testing.assert_array_equal(ensure_store(Dataset(X, Y, label_names=list("abcd")), cache).X[:], X)
+
+
+def test_kept_columns_and_votes_are_stored_with_their_names(tmp_path, store):
+    kept = np.array([[f"row {row}", "é"] for row in range(50)], dtype=object)
+    votes = sparse.csr_array(Y.astype(np.int64) * (2**60 + 1))
+    votes.resize(50, 2**31 - 1)
+    description = vars(store) | {"kept_names": ["name", "mark"], "votes_description": {"sources": ["ann", "bo"]}}
+    piece = {"X": X[:, :0], "candidates": Y, "kept": kept, "votes": votes}
+    written = write_store(Location(tmp_path / "more.zarr"), [piece], description, chunk_rows=16)
+    assert (written.kept_names, written.votes_description) == (["name", "mark"], {"sources": ["ann", "bo"]})
+    np.testing.assert_array_equal(written.kept[np.array([40, 3])], kept[[40, 3]])
+    assert written.votes[10:40].data.tolist() == votes[10:40].data.tolist() and written.X[3:9].shape == (6, 0)
+    versions = [zarr.open_group(str(each.location), mode="r").attrs["format_version"] for each in (store, written)]
+    assert versions == [1, 2]
