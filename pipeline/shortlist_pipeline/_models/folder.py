@@ -8,16 +8,17 @@ from typing import Any
 
 from shortlist import __version__
 from shortlist._errors import InputError
-from shortlist._toolkit import LEARNERS, estimator_class
+from shortlist._stored import DECLARED
 from shortlist_pipeline._models.arrays import REMEDY, SavedRows, write_array
-from shortlist_pipeline._models.state import Encoder, Unstorable, decode_all
+from shortlist_pipeline._models.state import Encoder, Unstorable, decode, decode_all
 from shortlist_pipeline._models.table_model import TableModel
+from shortlist_pipeline._models.undeclared import declare_remaining
 from shortlist_pipeline._store import DamagedData, Location
 from shortlist_pipeline._store.dataset import UNFINISHED
 from shortlist_pipeline._store.manifests import refuse_newer, seal
 
 FORMAT = "shortlist-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "model.json"
 MOST_LOADED_BYTES = 2**27  # of what a block-wise fit left in a store; more is read a block at a time
 
@@ -141,35 +142,37 @@ def _no_model(location: Location) -> InputError:
 def _describe(model: Any, encoder: Encoder) -> dict[str, Any]:
     learner = model.learner if isinstance(model, TableModel) else model
     name = type(learner).__name__
-    if name not in LEARNERS or type(learner) is not estimator_class(name):
+    declare_remaining()
+    if type(learner) not in DECLARED:
         raise InputError(
             f"A model holds no code, so only shortlist's own learners can be stored, and {name} is not one. "
             "Store it with pickle or joblib instead."
         )
     if not hasattr(learner, "transduction_"):
         raise InputError(f"This {name} is not fitted yet. Call fit first.")
-    parameters = learner.get_params(deep=False)
-    state = {key: value for key, value in vars(learner).items() if key not in parameters}
     try:
-        described = {"learner": name, "parameters": encoder.encode_all(parameters), "state": encoder.encode_all(state)}
-        if model is learner:
-            return described | {"table": None}
-        table = {each.name: getattr(model, each.name) for each in fields(model) if each.name != "learner"}
-        return described | {"table": table | {"preparation": encoder.encode(model.preparation)}}
+        record, table = encoder.encode(learner), None
+        if model is not learner:
+            own = {each.name: getattr(model, each.name) for each in fields(model) if each.init}
+            del own["learner"]
+            table = {"schema": own.pop("schema")} | encoder.encode_all(own)
     except Unstorable as error:
         raise InputError(
             f"This {name} holds a {error}, which a model cannot store. Name the labels with text or numbers."
         ) from None
+    return {"learner": record["record"], "parameters": record["parameters"], "state": record["fields"], "table": table}
 
 
 def _restore(manifest: dict[str, Any], location: Location) -> Any:
-    if (name := manifest["learner"]) not in LEARNERS:
-        raise LookupError(f"there is no learner {name!r}")
+    declare_remaining()
     folder, lazily = location / f"arrays-{int(manifest['generation'])}", is_opened_lazily(manifest)
     saved = [SavedRows(folder, number, layout) for number, layout in enumerate(manifest["arrays"])]
     arrays = [rows if lazily and rows.layout["blockwise"] else rows.load() for rows in saved]
-    learner = estimator_class(name)(**decode_all(manifest["parameters"], arrays))
-    vars(learner).update(decode_all(manifest["state"], arrays))
+    state = manifest["state"]
+    if manifest["format_version"] == 1:  # which stored private attributes under their names in the code
+        state = {name.removeprefix("_"): value for name, value in state.items()}
+    learner = decode({"record": manifest["learner"], "parameters": manifest["parameters"], "fields": state}, arrays)
     if (table := manifest["table"]) is None:
         return learner
-    return TableModel(learner, **table | decode_all({"preparation": table["preparation"]}, arrays))
+    schema = table.pop("schema")  # plain JSON, as in a data set's manifest
+    return TableModel(learner, schema=schema, **decode_all(table, arrays))

@@ -1,41 +1,24 @@
 """A fitted learner's state to and from JSON. Arrays are set aside and stand there as numbers.
 
 Text, whole numbers, finite floats, Booleans, null and lists are themselves. Anything else is an object whose first
-key says what it is. Classes come from the tables here, never from a path in the file.
+key says what it is. Classes are those declared with `stored`, and never come from a path in the file.
 """
 
 import datetime
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from decimal import Decimal
 from fractions import Fraction
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+import shortlist
 from shortlist._blocks import Rows, is_lazy
-
-# The names on the left, and the names of these classes' fields, are part of the format.
-RECORDS = {
-    "preparation": "_preparation.Preparation",
-    "neighbor-index": "neighbors._index.NeighborIndex",
-    "neighbor-cells": "neighbors._partition.Cells",
-    "pair-classifiers": "_solvers.pairwise.PairClassifiers",
-    "kernel-model": "_solvers.kernel_ridge.KernelModel",
-    "regression": "_recommended.smoother.Regression",
-    "kernel": "_recommended.kernel.Kernel",
-    "scaling": "_recommended.scalings.Scaling",
-    "robust-scaling": "_recommended.scalings.RobustScaling",
-    "class-curve": "_recommended.calibration.ClassCurve",
-    "label-curve": "_recommended.calibration.LabelCurve",
-    "companions": "_recommended.companions.Companions",
-    "finish": "_recommended.partial_multi_label.Finish",
-}
-_RECORD_NAMES = {f"shortlist.{path}": name for name, path in RECORDS.items()}
+from shortlist._stored import DECLARED
 
 # Values that may name a label: the type, how it is written and how it is read.
 _AS_TEXT: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
@@ -83,9 +66,14 @@ class Encoder:
         for tag, (kind, write, _) in _AS_TEXT.items():
             if isinstance(value, kind):
                 return {tag: write(value)}
-        if name := _RECORD_NAMES.get(f"{type(value).__module__}.{type(value).__qualname__}"):
-            own = {each.name: getattr(value, each.name) for each in fields(value) if each.init}
-            return {"record": name, "fields": self.encode_all(own)}
+        if isinstance(value, pd.DataFrame):
+            columns = {name: column.to_numpy() for name, column in value.items()}
+            return {"frame": self.encode([columns, value.index.to_numpy(), value.index.name])}
+        if declared := DECLARED.get(type(value)):
+            record = {"record": declared.name, "fields": self.encode_all(declared.values_of(value))}
+            if hasattr(value, "get_params"):
+                record["parameters"] = self.encode_all(value.get_params(deep=False))
+            return record
         raise Unstorable(type(value).__name__)
 
     def encode_all(self, values: dict[str, Any]) -> dict[str, Any]:
@@ -115,9 +103,13 @@ def decode(value: Any, arrays: Sequence[Rows]) -> Any:
             return np.fromiter(decode(items, arrays), dtype=object).reshape(shape)
         case {"dict": pairs}:
             return dict(decode(pairs, arrays))
+        case {"frame": parts}:
+            columns, index, name = decode(parts, arrays)
+            return pd.DataFrame(columns, index=pd.Index(index, name=name))
         case {"record": name, "fields": own}:
-            module, _, class_name = RECORDS[name].rpartition(".")
-            return getattr(import_module(f"shortlist.{module}"), class_name)(**decode_all(own, arrays))
+            # Importing a public estimator declares it, and with it the records that it may hold.
+            declared = DECLARED[getattr(shortlist, name) if name in shortlist.__all__ else name]
+            return declared.restore(decode_all(own, arrays), decode_all(value.get("parameters", {}), arrays))
     ((tag, content),) = value.items()
     return _COLLECTIONS[tag](decode(content, arrays)) if tag in _COLLECTIONS else _AS_TEXT[tag][2](content)
 

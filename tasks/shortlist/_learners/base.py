@@ -1,7 +1,7 @@
 """What all learners share: checking the input, naming the labels and handing results back in the caller's form."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -33,6 +33,8 @@ class Learner(ClassifierMixin, BaseEstimator, ABC):
     _task: ClassVar[str]
     _constraints: ClassVar[dict[str, Constraint]] = {}
     _blockwise: ClassVar[bool] = False  # whether `_fit` and `_scores` take lazy rows
+    # Votes are weights of evidence whose scale means something: shares of a row, or for several labels 0 to 1 each.
+    _scores_are: ClassVar[Literal["probabilities", "votes", "margins"]] = "margins"
 
     @abstractmethod
     def _fit(self, X: Rows, Y: SparseRows) -> Rows:

@@ -6,10 +6,12 @@ from shortlist._learners.linear import LinearScores, candidate_softmax, warn_unc
 from shortlist._parameters import BOOLEAN, integer, number, one_of
 from shortlist._solvers.design import Design
 from shortlist._solvers.squared_hinge import HISTORY, minimize_squared_hinge
+from shortlist._stored import stored
 
 SCALED_C = 10.0
 
 
+@stored("CLPL")
 class CLPL(LinearScores, PartialLabelLearner):
     """Linear scores that push the candidates' mean above 1 and every other label below -1.
 

@@ -25,9 +25,11 @@ from shortlist._numerics.iteration import iterate
 from shortlist._numerics.products import edge_matrix, masked_product
 from shortlist._numerics.reconstruction import convex_weights, reconstruct, vote
 from shortlist._parameters import BOOLEAN, integer, number, one_of
+from shortlist._stored import stored
 from shortlist.neighbors._index import Graph, build_index
 
 
+@stored("HALE", index="_index", confidence="_confidence")
 class HALE(MultiLabelLearner):
     """Partial multi-label learning by probabilistic graph matching (Lyu, Feng and Li, KDD 2020).
 
@@ -74,6 +76,7 @@ class HALE(MultiLabelLearner):
     """
 
     _blockwise = True
+    _scores_are = "votes"
     _constraints = {
         "label_affinity": one_of("identity", "cooccurrence"),
         "max_iter": integer(1),

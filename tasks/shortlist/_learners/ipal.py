@@ -12,9 +12,11 @@ from shortlist._numerics.propagation import propagate
 from shortlist._numerics.reconstruction import conic_weights, reconstruct, vote
 from shortlist._parameters import BOOLEAN, integer, number
 from shortlist._preparation import unit_rows
+from shortlist._stored import stored
 from shortlist.neighbors._index import build_index
 
 
+@stored("IPAL", index="_index", confidence="_confidence")
 class IPAL(PartialLabelLearner):
     """Instance-based partial-label learning (Zhang and Yu, IJCAI 2015).
 
@@ -55,6 +57,7 @@ class IPAL(PartialLabelLearner):
     """
 
     _blockwise = True
+    _scores_are = "votes"
     _constraints = {
         "alpha": number(0, 1, below=True),
         "max_iter": integer(1),

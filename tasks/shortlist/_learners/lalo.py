@@ -11,9 +11,11 @@ from shortlist._numerics.candidates import normalized
 from shortlist._numerics.products import edge_matrix
 from shortlist._parameters import number
 from shortlist._solvers.simplex import minimize_quadratic
+from shortlist._stored import stored
 from shortlist.neighbors._index import build_index
 
 
+@stored("LALO", model="_model")
 class LALO(KernelLearner):
     """Gaussian kernel ridge regression, learned together with confidences that neighbouring rows share.
 

@@ -9,9 +9,11 @@ from shortlist._learners.base import MultiLabelLearner
 from shortlist._numerics.reconstruction import vote
 from shortlist._parameters import number
 from shortlist._solvers.count_posterior import look_up, posterior_table
+from shortlist._stored import stored
 from shortlist.neighbors._index import build_index
 
 
+@stored("MLKNN", index="_index", candidates="_candidates")
 class MLKNN(MultiLabelLearner):
     """Each label's posterior probability, given how many of a row's neighbours have it.
 
@@ -48,6 +50,7 @@ class MLKNN(MultiLabelLearner):
     [[1, 1, 0]]
     """
 
+    _scores_are = "votes"
     _constraints = {"smoothing": number(above=True)}
 
     def __init__(

@@ -17,12 +17,14 @@ from shortlist._random import as_seed
 from shortlist._solvers.count_posterior import look_up, posterior_table
 from shortlist._solvers.design import Design
 from shortlist._solvers.pairwise import fit_pairs
+from shortlist._stored import stored
 from shortlist.neighbors._index import build_index
 
 PROPAGATION_ROUNDS = 1000
 PROPAGATION_TOL = 1e-5
 
 
+@stored("PARTICLE", pairs="_pairs", posteriors="_posteriors")
 class PARTICLE(MultiLabelLearner):
     """Label propagation picks each row's credible candidates, from which every pair of labels learns a linear SVM.
 

@@ -14,9 +14,11 @@ from shortlist._numerics.products import edge_matrix
 from shortlist._parameters import number
 from shortlist._preparation import unit_rows
 from shortlist._solvers.simplex import minimize_quadratic
+from shortlist._stored import stored
 from shortlist.neighbors._index import build_index
 
 
+@stored("PLAGGD", model="_model")
 class PLAGGD(KernelLearner):
     """Gaussian kernel ridge regression on confidences that an adaptive graph disambiguates.
 

@@ -9,9 +9,11 @@ from shortlist._learners.base import PartialLabelLearner
 from shortlist._numerics.candidates import normalized, on_candidates
 from shortlist._numerics.products import distance_weights
 from shortlist._numerics.reconstruction import vote
+from shortlist._stored import stored
 from shortlist.neighbors._index import build_index
 
 
+@stored("PLKNN", index="_index", candidates="_candidates")
 class PLKNN(PartialLabelLearner):
     """Nearest neighbours for partial labels (Hüllermeier and Beringer, Intelligent Data Analysis, 2006).
 
@@ -43,6 +45,7 @@ class PLKNN(PartialLabelLearner):
     """
 
     _blockwise = True
+    _scores_are = "votes"
 
     def __init__(self, n_neighbors: int = 10, *, neighbors: str = "auto", random_state: Any = None) -> None:
         self.n_neighbors = n_neighbors

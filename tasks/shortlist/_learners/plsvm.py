@@ -11,10 +11,12 @@ from shortlist._parameters import BOOLEAN, integer, number, one_of
 from shortlist._random import as_seed
 from shortlist._solvers.best_margin import maximize_best_margin
 from shortlist._solvers.design import Design
+from shortlist._stored import stored
 
 SCALED_ALPHA = 1e-4
 
 
+@stored("PLSVM")
 class PLSVM(LinearScores, PartialLabelLearner):
     """A linear SVM in which each row's best candidate should beat its best non-candidate by 1.
 

@@ -15,6 +15,7 @@ from shortlist._random import as_seed
 from shortlist._solvers.design import Design
 from shortlist._solvers.ranking import RankingSolver, ranking_memory
 from shortlist._solvers.subsets import best_confidences
+from shortlist._stored import stored
 
 
 class ConfidenceRanker(LinearScores, MultiLabelLearner):
@@ -77,6 +78,7 @@ class ConfidenceRanker(LinearScores, MultiLabelLearner):
         return 5 * shape.feature_bytes + solver + 3 * 8 * shape.labels**2
 
 
+@stored("PMLlc")
 class PMLlc(ConfidenceRanker):
     """A linear ranking SVM that learns confidences in the candidates, favouring labels that occur together.
 
@@ -154,6 +156,7 @@ class PMLlc(ConfidenceRanker):
         return np.zeros(Y.nnz), self.correlation * together / np.outer(lengths, lengths)
 
 
+@stored("PMLfp")
 class PMLfp(ConfidenceRanker):
     """A linear ranking SVM that learns confidences in the candidates, favouring labels whose mean row is near.
 

@@ -11,8 +11,10 @@ from shortlist._parameters import integer, number
 from shortlist._random import as_seed
 from shortlist._solvers.design import Design
 from shortlist._solvers.ranking import RankingSolver, ranking_memory
+from shortlist._stored import stored
 
 
+@stored("RankSVM")
 class RankSVM(LinearScores, MultiLabelLearner):
     """A linear SVM that ranks a row's labels above the others, with a threshold that depends on the row's scores.
 

@@ -10,8 +10,10 @@ from shortlist._learners.kernel import KernelLearner, Update
 from shortlist._numerics.candidates import best_candidate, per_entry
 from shortlist._parameters import number
 from shortlist._solvers.simplex import project
+from shortlist._stored import stored
 
 
+@stored("SURE", model="_model")
 class SURE(KernelLearner):
     """Gaussian kernel ridge regression on confidences, with a reward for each row's largest confidence.
 

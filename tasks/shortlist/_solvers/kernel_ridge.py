@@ -14,11 +14,13 @@ from sklearn.utils import gen_batches
 from shortlist._blocks import Block, entry_rows
 from shortlist._errors import InputError
 from shortlist._solvers.design import centered, shifted
+from shortlist._stored import stored
 
 BLOCK_CELLS = 2**22  # of the kernel matrix, computed at a time
 LABEL_BLOCK_CELLS = 2**26  # the most that the labels' own copies of the inverse may hold together
 
 
+@stored("kernel-model", "rows", "offset", "width", "coefficients", "intercept")
 @dataclass(frozen=True)
 class KernelModel:
     """The function x -> K(x - offset, rows) @ coefficients + intercept."""

@@ -20,8 +20,10 @@ from shortlist._solvers.coordinate_descent import (
     shuffle,
 )
 from shortlist._solvers.design import Design
+from shortlist._stored import stored
 
 
+@stored("pair-classifiers", "coefficients", "intercepts", "accuracies", "n_labels")
 @dataclass(frozen=True)
 class PairClassifiers:
     """One row for each pair a < c, in the order of `np.triu_indices`. A positive score is a vote for a."""

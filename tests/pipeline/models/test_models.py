@@ -3,9 +3,8 @@ import hashlib
 import io
 import json
 import pickle
-from dataclasses import is_dataclass, replace
+from dataclasses import dataclass, is_dataclass, replace
 from decimal import Decimal
-from pkgutil import resolve_name
 from typing import get_args, get_type_hints
 
 import numpy as np
@@ -16,9 +15,10 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 import shortlist
-from shortlist import HALE, PLKNN, InputError
+from shortlist import HALE, PLKNN, InputError, _stored
 from shortlist._blocks import engine, is_lazy, to_dense
 from shortlist._registry import LEARNERS
+from shortlist._stored import DECLARED, stored
 from shortlist.neighbors._partition import partition
 from shortlist_pipeline import load_model, save_model
 from shortlist_pipeline._models import folder, state
@@ -49,7 +49,7 @@ def assert_same(loaded, model):
         assert loaded == model or (loaded != loaded and model != model)
 
 
-def stored(path, X):
+def in_store(path, X):
     description = {"label_names": list("abc"), "feature_names": None, "schema": None, "notes": []}
     return write_store(Location(path), [{"X": X, "candidates": Y}], description)
 
@@ -86,11 +86,51 @@ def test_every_learner_is_the_same_afterwards(tmp_path, name, is_sparse):
     assert_same(loaded.predict(new), model.predict(new))
 
 
-def test_every_dataclass_that_a_stored_one_may_hold_is_in_the_table():
+def test_every_dataclass_that_a_stored_one_may_hold_is_declared(saved):
     """A fit shows only the branches that its data took, so the fields' types are followed too."""
-    known = {resolve_name(f"shortlist.{path}") for path in state.RECORDS.values()}
+    assert all(getattr(shortlist, name) in DECLARED for name in LEARNERS)
+    known = {declared.kind for declared in DECLARED.values() if is_dataclass(declared.kind)}
     held = {kind for record in known for hint in get_type_hints(record).values() for kind in (hint, *get_args(hint))}
     assert set(filter(is_dataclass, held)) <= known
+
+
+def test_the_format_outlives_renaming_and_new_fields(tmp_path, monkeypatch):
+    monkeypatch.setattr(state, "DECLARED", declared := dict(DECLARED))
+    for module in (folder, _stored):
+        monkeypatch.setattr(module, "DECLARED", declared)
+
+    @stored("mean", "values", "total")
+    @dataclass
+    class Mean:
+        values: np.ndarray
+        total: float
+
+    @stored("learner", mean="_mean", inner="_inner")
+    class Before(PLKNN):
+        pass
+
+    model = Before(n_neighbors=3).fit(X, Y)
+    model._mean, model._inner = Mean(X[0], 8.0), PLKNN().fit(X, Y)
+    model.sources_ = pd.DataFrame({"votes": [3, 4], "kind": ["a", "b"]}, pd.Index(["ann", "bo"], name="source"))
+    save_model(model, tmp_path)
+
+    @stored("mean", "weight", values="centre", half="half", upgrade=lambda old: {"half": old.pop("total") / 2} | old)
+    @dataclass
+    class Average:
+        centre: np.ndarray
+        half: float
+        weight: float = 1.0
+
+    @stored("learner", mean="_average", inner="_inner", trees="_trees")
+    class After(PLKNN):
+        _trees = None
+
+    loaded = load_model(tmp_path)
+    assert (type(loaded), loaded.n_neighbors, loaded._trees) == (After, 3, None)
+    assert_same([loaded._average, loaded._inner], [Average(X[0], 4.0), model._inner])
+    pd.testing.assert_frame_equal(loaded.sources_, model.sources_)
+    with pytest.raises(TypeError, match="exactly the fields"):
+        stored("mean", "centre")(Average)
 
 
 def test_an_approximate_index_is_kept(tmp_path):
@@ -131,7 +171,7 @@ def test_a_url_and_a_generator_as_seed():
 @pytest.mark.parametrize("container", [np.array, sparse.csr_array])
 def test_large_state_is_copied_and_read_in_blocks(tmp_path, monkeypatch, container):
     monkeypatch.setattr(engine, "BLOCK_BYTES", 1024)
-    store = stored(tmp_path / "data", container(X))
+    store = in_store(tmp_path / "data", container(X))
     expected = PLKNN().fit(container(X), Y).decision_function(X_new)
     save_model(PLKNN().fit(store.X, store.candidates), tmp_path / "model")
     store.location.remove()
@@ -145,7 +185,7 @@ def test_large_state_is_copied_and_read_in_blocks(tmp_path, monkeypatch, contain
 
 @pytest.mark.parametrize("name", [name for name in LEARNERS if getattr(shortlist, name)._blockwise])
 def test_a_fit_to_stored_rows_outlives_the_store(tmp_path, name):
-    store = stored(tmp_path / "data", X)
+    store = in_store(tmp_path / "data", X)
     model = getattr(shortlist, name)().fit(store.X, store.candidates)
     scores, confidence = model.decision_function(X_new), model.label_distributions_[:]
     save_model(model, tmp_path / "model")
@@ -185,7 +225,7 @@ def test_only_a_model_is_replaced_and_only_by_force(saved):
 
 def test_a_failed_replacement_leaves_the_old_model(saved):
     before = load_model(saved)
-    store = stored(saved.parent / "data", X)
+    store = in_store(saved.parent / "data", X)
     model = clone(before).fit(store.X, store.candidates)
     store.location.remove()
     for place in (saved, saved.parent / "new"):
@@ -205,7 +245,7 @@ def test_damage_to_any_file_is_named(saved):
         for damaged in (content[:-9], content.replace(b"1", b"2")):
             file.write_bytes(damaged)
             if damaged != content:
-                with pytest.raises(InputError, match=f"{file.name}: |format version 2"):
+                with pytest.raises(InputError, match=f"{file.name}: |format version 3"):
                     load_model(saved)
         file.unlink()
         with pytest.raises(InputError, match=file.name):
@@ -223,8 +263,8 @@ def test_a_newer_version_is_refused_by_name(saved):
     "change",
     [
         lambda manifest: manifest.update(learner="collections.Counter"),
-        lambda manifest: manifest["state"].update(_index={"record": "collections.Counter", "fields": {}}),
-        lambda manifest: manifest["state"].update(_index={"array": 99}),
+        lambda manifest: manifest["state"].update(index={"record": "collections.Counter", "fields": {}}),
+        lambda manifest: manifest["state"].update(index={"array": 99}),
         lambda manifest: manifest["parameters"].update(colour="red"),
         lambda manifest: manifest["arrays"][0].update(shape=[10**12, 5]),
     ],

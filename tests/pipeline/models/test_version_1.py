@@ -1,10 +1,6 @@
-"""Models that were stored in format version 1 must keep working.
-
-Running this file with PYTHONPATH=tests wrote the archive. Once a version is released, never write it again.
-"""
+"""Models that were stored in format version 1 must keep working. The archive is never written again."""
 
 import json
-import tempfile
 import zipfile
 from contextlib import chdir
 from pathlib import Path
@@ -12,12 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import shortlist
-from shortlist._registry import LEARNERS
-from shortlist_pipeline import load_model, save_model
-from support.birds import bird_table
-from support.commands import BIRDS, ok, table
-from support.generated import partial_label_data
+from shortlist_pipeline import load_model
+from support.commands import ok, table
 
 ARCHIVE = Path(__file__).with_name("version-1.zip")
 
@@ -45,26 +37,3 @@ def test_the_commands_model_labels_as_it_did(stored):
         now, then = table("now.csv"), table("then.csv")
     assert now[["id", "label"]].equals(then[["id", "label"]])
     np.testing.assert_allclose(now["confidence"], then["confidence"], atol=1e-4)
-
-
-def write_archive():
-    X, Y, _ = partial_label_data(n=35, d=3, q=3)
-    expected = {"X": X[30:].tolist(), "scores": {}, "predicted": {}}
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        for name in LEARNERS:
-            model = getattr(shortlist, name)().fit(X[:30], Y[:30])
-            save_model(model, name)
-            expected["scores"][name] = model.decision_function(X[30:]).tolist()
-            expected["predicted"][name] = model.predict(X[30:]).tolist()
-        Path("expected.json").write_text(json.dumps(expected))
-        bird_table(40)[0].to_csv("birds.csv", index=False)
-        bird_table(5, seed=1)[0].assign(seconds=None).to_csv("new.csv", index=False)
-        ok(f"fit {BIRDS} --scale standard --out birds")
-        ok("predict birds new.csv --out then.csv")
-        with zipfile.ZipFile(ARCHIVE, "w") as archive:
-            for path in sorted(filter(Path.is_file, Path().rglob("*"))):
-                archive.writestr(zipfile.ZipInfo(path.as_posix()), path.read_bytes(), zipfile.ZIP_DEFLATED)
-
-
-if __name__ == "__main__":
-    write_archive()
