@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+from shortlist import InputError
+from shortlist._short_lists import conformal_cutoff, fingerprints, named_lists, short_lists
+
+
+def drawn(rng, n_rows, several):
+    """Probabilities, and true labels that follow them."""
+    if several:
+        P = rng.beta(0.3, 1, (n_rows, 6))
+        return P, rng.random(P.shape) < P
+    P = rng.dirichlet(np.full(6, 0.4), n_rows)
+    return P, rng.multinomial(1, P) > 0
+
+
+def covered(lists, truth):
+    return ((lists.toarray() > 0) | ~truth).all(axis=1).mean()
+
+
+def test_a_list_grows_until_it_holds_the_coverage():
+    P = np.array([[0.05, 0.6, 0.3, 0.05], [0.95, 0.05, 0, 0], [0.25] * 4])
+    assert named_lists(short_lists(P, 0.9), list("abcd")) == [["b", "c"], ["a"], list("abcd")]
+    assert named_lists(short_lists(P, 0.9, 0.3), list("abcd")) == [["b", "c"], ["a"], ["a"]]
+
+
+def test_with_several_labels_those_left_out_are_together_unlikely():
+    P = np.array([[0.06, 0.9, 0.07, 0.8]])
+    assert named_lists(short_lists(P, 0.9, several=True), list("abcd")) == [["b", "d", "c"]]
+
+
+@pytest.mark.parametrize("several", [False, True])
+def test_true_probabilities_give_the_coverage_without_an_audit(several):
+    P, truth = drawn(np.random.default_rng(0), 5000, several)
+    assert 0.9 <= covered(short_lists(P, 0.9, several=several), truth) < 0.98
+
+
+@pytest.mark.parametrize("several", [False, True])
+def test_an_audit_gives_the_coverage_however_wrong_the_probabilities(several):
+    rng, shares = np.random.default_rng(1), []
+    for _ in range(400):
+        P, truth = drawn(rng, 119, several)
+        P = P**4
+        cutoff = conformal_cutoff(P[:19], sparse.csr_array(truth[:19]), 0.9)
+        shares.append(covered(short_lists(P[19:], 0.9, cutoff, several=several), truth[19:]))
+    assert np.mean(shares) == pytest.approx(0.9, abs=0.012)
+
+
+def test_too_few_audited_rows_are_refused_with_the_number_that_is_missing():
+    P, truth = np.full((9, 2), 0.5), sparse.csr_array(np.tile([1.0, 0], (9, 1)))
+    assert conformal_cutoff(P, truth, 0.9) == 0.5
+    with pytest.raises(InputError, match="at least 4 more"):
+        conformal_cutoff(P[:5], truth[:5], 0.9)
+
+
+def test_labels_that_the_model_lacks_count_as_missed():
+    P = np.c_[np.linspace(0.1, 1, 19), np.zeros(19)]
+    truth = np.eye(3)[[0] * 18 + [2]]
+    assert conformal_cutoff(P, sparse.csr_array(truth), 0.9) == 0.1
+    with pytest.raises(InputError, match="1 of the 19 audited rows have a label that the model does not know"):
+        conformal_cutoff(P, sparse.csr_array(truth), 0.95)
+
+
+@pytest.mark.parametrize("coverage", [0, 1, 90, float("nan"), "0.9"])
+def test_a_coverage_is_a_share(coverage):
+    with pytest.raises(InputError, match="between 0 and 1"):
+        short_lists(np.ones((1, 1)), coverage)
+
+
+def test_a_fingerprint_follows_a_rows_values_and_not_their_storage():
+    X = np.array([[-0.0, 1.5, np.nan], [0, 1.5, -np.nan], [0, 2.5, np.nan]])
+    first, second, third = fingerprints(X)
+    assert first == second != third
+    assert fingerprints(sparse.csr_array(X.astype(np.float32))) == [first, second, third]
+    assert len(set(fingerprints(X, np.array(["a", "b", "c"])))) == 3
