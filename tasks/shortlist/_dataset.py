@@ -7,9 +7,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
+from shortlist._votes.votes import Votes
+
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
-_ROW_FIELDS = ("X", "candidates", "truth", "ids", "groups", "folds", "truth_known", "kept")
+_ROW_FIELDS = ("X", "candidates", "truth", "ids", "groups", "folds", "truth_known", "kept", "positions", "votes")
 
 
 @dataclass(eq=False, repr=False)
@@ -40,6 +42,10 @@ class Dataset:
         The cells of the columns that the option `keep` names, as typed.
     kept_names : list of str
         The names of the columns of `kept`.
+    positions : ndarray of int of shape (n_rows,), or None
+        Each row's place in the source, from 0, if an option that drops rows was given.
+    votes : Votes or None
+        Who voted for what on each row, if the labels came as votes. `candidates` is then their union.
 
     Examples
     --------
@@ -63,6 +69,8 @@ class Dataset:
     schema: dict[str, Any] | None = None
     kept: np.ndarray | None = None
     kept_names: list[str] = field(default_factory=list)
+    positions: np.ndarray | None = None
+    votes: Votes | None = None
 
     def __repr__(self) -> str:
         rows, features = self.X.shape
@@ -90,5 +98,7 @@ def join_rows(pieces: Sequence[Dataset]) -> Dataset:
     return replace(pieces[-1], test=join_rows(tests) if tests else None, **joined)
 
 
-def _stack(parts: list[Matrix]) -> Matrix:
+def _stack(parts: list[Any]) -> Matrix | Votes:
+    if isinstance(parts[0], Votes):
+        return replace(parts[-1], matrix=sparse.vstack([part.matrix for part in parts], format="csr"))
     return sparse.vstack(parts, format="csr") if sparse.issparse(parts[0]) else np.concatenate(parts)

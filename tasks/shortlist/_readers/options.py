@@ -159,6 +159,14 @@ class ReadOptions:
     abstain: str | None = field(
         default=None, metadata=_about("A value, such as -1, that stands for no label or no vote.", _TEXT)
     )
+    label_layout: str | None = field(
+        default=None,
+        metadata=_about(
+            "Whether 0 and 1 in label columns are 'marks' for no and yes, or the 'names' of classes.",
+            _one_of("marks", "names"),
+        ),
+    )
+    quoting: bool | None = field(default=None, metadata=_about("Whether quotation marks enclose cells.", _SWITCH))
 
     def __post_init__(self) -> None:
         for option in fields(self):

@@ -39,6 +39,7 @@ class Pieces:
         self.notes: list[str] = []
         self._gaps = np.zeros(len(self.feature_names), dtype=np.int64)
         self._n_dropped = 0
+        self._n_seen = {False: 0, True: 0}  # by `is_test`
 
     def __iter__(self) -> Iterator[Dataset]:
         no_rows = None
@@ -117,6 +118,9 @@ class Pieces:
             kept=self._kept_cells(table, batch),
             kept_names=self.kept_names,
         )
+        if self.options.max_imbalance or self.options.drop_unlabeled:
+            piece.positions = np.arange(len(batch)) + self._n_seen[table.is_test]
+        self._n_seen[table.is_test] += len(batch)
         if not keep.all():
             self._n_dropped += int((~keep).sum())
             piece = take_rows(piece, np.flatnonzero(keep))

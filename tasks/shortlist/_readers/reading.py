@@ -10,6 +10,7 @@ from scipy import sparse
 from shortlist._dataset import Dataset, join_rows
 from shortlist._errors import InputError
 from shortlist._readers import limits
+from shortlist._readers.in_memory import dataset_pieces
 from shortlist._readers.options import ReadOptions
 from shortlist._readers.pieces import Pieces
 from shortlist._readers.plan import make_plan
@@ -21,7 +22,7 @@ def read(path: Any, *, schema: dict[str, Any] | None = None, **options: Any) -> 
 
     Parameters
     ----------
-    path : path, list of paths or DataFrame
+    path : path, list of paths, DataFrame or Dataset
         Separated text, Excel, Parquet, NumPy ``.npz``, MATLAB, ARFF, LIBSVM or extreme-classification text. Several
         files are joined.
     schema : dict, optional
@@ -33,7 +34,8 @@ def read(path: Any, *, schema: dict[str, Any] | None = None, **options: Any) -> 
         text. `labels` counts 0/1
         label columns, and `test` names a test file. `max_imbalance` and `drop_unlabeled` drop rare classes and rows
         without a true label. `format`, `delimiter`, `decimal`, `encoding`, `header`, `skip_rows`, `sheet`,
-        `label_separator`, `exact_names`, `abstain` and `orientation` settle what a file leaves open.
+        `quoting`, `label_separator`, `label_layout`, `exact_names`, `abstain` and
+        `orientation` settle what a file leaves open.
 
     Returns
     -------
@@ -75,15 +77,18 @@ def stream(source: Any, *, schema: dict[str, Any] | None = None, **options: Any)
     has `truth`. The notes are complete only on the last piece.
     """
     parsed = ReadOptions.of(**options)
+    if isinstance(source, Dataset):
+        return dataset_pieces(source, parsed, schema)
     return iter(Pieces(make_plan(source, parsed, schema), parsed))
 
 
 def source_files(source: Any, *, schema: dict[str, Any] | None = None, **options: Any) -> list[Path]:
     """Every file that reading `source` depends on: its own, its test file and those that name its labels."""
-    return files_of(source, ReadOptions.of(**options))
+    return [] if isinstance(source, Dataset) else files_of(source, ReadOptions.of(**options))
 
 
 def _nbytes(piece: Dataset) -> int:
     matrices: list[Any] = [matrix for matrix in (piece.X, piece.candidates, piece.truth) if matrix is not None]
+    matrices += [] if piece.votes is None else [piece.votes.matrix]
     own = sum(2 * matrix.data.nbytes if sparse.issparse(matrix) else matrix.nbytes for matrix in matrices)
     return own + (0 if piece.test is None else _nbytes(piece.test))

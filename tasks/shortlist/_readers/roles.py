@@ -46,7 +46,7 @@ def find_name(table: Table, name: str) -> int | None:
     return near[0] + max(len(table.names) - 100_000, 0) if len(near) == 1 else None
 
 
-def assign_roles(table: Table, options: ReadOptions, *, new_rows: bool) -> Roles:
+def assign_roles(table: Table, options: ReadOptions, *, new_rows: bool, needs_labels: bool = True) -> Roles:
     """Apply the options to a table. `new_rows` are read by a schema, and have labels only if asked."""
     columns: dict[str, list[int]] = {}
     prefixes: dict[str, str] = {}
@@ -80,7 +80,7 @@ def assign_roles(table: Table, options: ReadOptions, *, new_rows: bool) -> Roles
         for position in columns["features"] or range(table.width)
         if free[position] and not table.names[position].startswith(OUR_PREFIX)
     ]
-    if not new_rows and not (columns["candidates"] or columns["truth"]):
+    if needs_labels and not new_rows and not (columns["candidates"] or columns["truth"]):
         raise InputError(
             f"{table.source}: nothing says where the labels are. Name their column with the option `candidates`, or "
             "with `truth` if they are true labels (-1 is the last column); or count 0/1 label columns with `labels` "

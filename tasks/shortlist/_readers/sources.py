@@ -31,7 +31,9 @@ def open_tables(source: Any, options: ReadOptions, schema: dict[str, Any] | None
 
 def files_of(source: Any, options: ReadOptions) -> list[Path]:
     files = []
-    for item in _items(source) + ([] if options.test is None else _items(options.test)):
+    for item in (
+        item for given in (source, options.test, options.votes) if given is not None for item in _items(given)
+    ):
         if isinstance(item, Path):
             module = _format(item, options)
             files += [item, *(module.companions(item, options) if hasattr(module, "companions") else [])]

@@ -70,6 +70,8 @@ class Table:
     has_flag_labels: bool = False
     #: The categories or labels of a column, where the file lists them.
     declared: dict[int, list[str]] = field(default_factory=dict)
+    #: The columns that the file calls categorical, whatever their values look like.
+    categorical: Collection[int] = ()
     #: How to read "1.234" if nothing else tells; None where it may well mean 1234.
     usual_decimal: str | None = "."
     notes: list[str] = field(default_factory=list)

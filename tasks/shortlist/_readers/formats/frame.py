@@ -43,6 +43,7 @@ def tables(frame: Any, request: OpenRequest) -> list[Table]:
             {position: column.type for position, column in cells.items()},
             block_dtype=np.dtype(np.float64) if block is None else block.dtype,
             is_sparse=block is not None,
+            categorical={at for at, dtype in enumerate(frame.dtypes) if isinstance(dtype, pd.CategoricalDtype)},
             unit="row",
             n_extra=int(has_ids),
             marked={"id": [len(names) - 1]} if has_ids else {},

@@ -40,7 +40,11 @@ def tables(path: Path, request: OpenRequest) -> list[Table]:
 
     is_named = len(index) == 1 and not index[0].startswith("__")
     marked = {"id": [len(names) - 1]} if is_named else {}
-    return [Table(str(path), names, batches, dict(types), unit="row", n_extra=len(index), marked=marked, notes=notes)]
+    table = Table(str(path), names, batches, dict(types), unit="row", n_extra=len(index), marked=marked, notes=notes)
+    described = (schema.pandas_metadata or {}).get("columns", [])
+    categorical = {column.get("field_name") for column in described if column.get("pandas_type") == "categorical"}
+    table.categorical = {position for position, name in enumerate(stored) if name in categorical}
+    return [table]
 
 
 def _open(path: Path) -> pq.ParquetFile:
