@@ -8,6 +8,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, logsumexp, softmax
 
 from shortlist._blocks import entry_rows
+from shortlist._stored import stored
 
 TILTS = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6)
 
@@ -21,6 +22,7 @@ def _logarithmic(outputs: np.ndarray) -> np.ndarray:
     return np.arcsinh(outputs / _KNEE)
 
 
+@stored("class-curve", "boosts", "log_slope", "slope")
 @dataclass(frozen=True, eq=False)
 class ClassCurve:
     """Probabilities over the labels: a softmax of the outputs times `boosts`. Absent labels get none."""
@@ -29,11 +31,14 @@ class ClassCurve:
     log_slope: float
     slope: float
 
+    def __call__(self, outputs: np.ndarray) -> np.ndarray:
+        boosted = outputs * self.boosts
+        logits = self.log_slope * _logarithmic(boosted) + self.slope * boosted
+        return softmax(np.where(self.boosts > 0, logits, -np.inf), axis=1)
 
-def class_probabilities(outputs: np.ndarray, curve: ClassCurve) -> np.ndarray:
-    boosted = outputs * curve.boosts
-    logits = curve.log_slope * _logarithmic(boosted) + curve.slope * boosted
-    return softmax(np.where(curve.boosts > 0, logits, -np.inf), axis=1)
+
+def calibrated(outputs: np.ndarray, curve: "ClassCurve | LabelCurve") -> np.ndarray:
+    return curve(outputs)
 
 
 def class_boosts(shares: np.ndarray, tilt: float, n_rows: int) -> np.ndarray:
@@ -77,6 +82,7 @@ def fit_class_curve(outputs: np.ndarray, P: sparse.csr_array, boosts: np.ndarray
     return ClassCurve(boosts, float(log_slope), float(slope))
 
 
+@stored("label-curve", "log_slope", "slope", "intercept")
 @dataclass(frozen=True)
 class LabelCurve:
     """The probability of one label: the same logistic curve of the output for all labels."""

@@ -8,6 +8,7 @@ from scipy import sparse
 from shortlist._blocks import SparseRows, with_values
 from shortlist._numerics.candidates import per_entry, row_maxima
 from shortlist._recommended.pairs import count_pairs
+from shortlist._stored import stored
 
 _LEAST_SUPPORT = 30  # rows with a label, and rows without it, before its company counts for anything
 _IMPLIES = 0.99
@@ -15,6 +16,7 @@ _TWINS = 0.95
 _MOST_DISCOUNT = 0.9
 
 
+@stored("companions", "sources", "targets", "otherwise", "twin_share")
 @dataclass(frozen=True, eq=False)
 class Companions:
     """Label `sources[i]` implies `targets[i]`, which has the probability `otherwise[i]` without it.

@@ -9,11 +9,13 @@ from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from shortlist._blocks import Block, is_csr
 from shortlist._compiling import compiled
+from shortlist._stored import stored
 
 _FARTHEST = 1e9  # in kernel widths: the kernel is 0 long before, and squares still fit into float32
 _ROWS_FOR_WIDTH = 256
 
 
+@stored("kernel", "landmarks", "offset", "weights", "laplacian_rate")
 @dataclass(frozen=True, eq=False)
 class Kernel:
     """Compares scaled rows with `landmarks`. Sparse rows get the Gaussian part alone."""

@@ -6,11 +6,13 @@ from shortlist._blocks import Rows, SparseRows, gather, map_rows
 from shortlist._learners.base import PartialLabelLearner
 from shortlist._numerics.candidates import normalized
 from shortlist._parameters import NONE, number
-from shortlist._recommended.calibration import best_tilt, class_boosts, class_probabilities, fit_class_curve
+from shortlist._recommended.calibration import best_tilt, calibrated, class_boosts, fit_class_curve
 from shortlist._recommended.disambiguation import disambiguate
 from shortlist._recommended.preparation import N_LANDMARKS, prepare_smoother
+from shortlist._stored import stored
 
 
+@stored("PartialLabelClassifier", regression="_regression", curve="_curve")
 class PartialLabelClassifier(PartialLabelLearner):
     """A partial-label classifier with nothing to tune.
 
@@ -52,6 +54,7 @@ class PartialLabelClassifier(PartialLabelLearner):
     """
 
     _blockwise = True
+    _scores_are = "probabilities"
     _constraints = {"tilt": number(0, 1) | NONE, "n_landmarks": N_LANDMARKS}
 
     def __init__(self, *, tilt: float | None = None, n_landmarks: int | None = None, random_state: Any = None) -> None:
@@ -75,7 +78,7 @@ class PartialLabelClassifier(PartialLabelLearner):
         return confidence
 
     def _scores(self, X: Rows) -> Rows:
-        return self._regression.predict(X, class_probabilities, self._curve)
+        return self._regression.predict(X, calibrated, self._curve)
 
     def predict_proba(self, X: Any) -> Any:
         """The probability of each label: an array of shape (n_rows, n_labels) whose rows sum to 1."""

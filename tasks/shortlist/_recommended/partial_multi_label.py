@@ -15,8 +15,10 @@ from shortlist._recommended.companions import Companions, discounted, discounted
 from shortlist._recommended.denoising import denoise
 from shortlist._recommended.false_counts import posterior
 from shortlist._recommended.preparation import N_LANDMARKS, prepare_smoother
+from shortlist._stored import stored
 
 
+@stored("PartialMultiLabelClassifier", regression="_regression", finish="_finish")
 class PartialMultiLabelClassifier(MultiLabelLearner):
     """A partial multi-label classifier with nothing to tune.
 
@@ -58,10 +60,11 @@ class PartialMultiLabelClassifier(MultiLabelLearner):
     """
 
     _blockwise = True
+    _scores_are = "probabilities"
     _constraints = {"discount_twins": BOOLEAN, "n_landmarks": N_LANDMARKS}
 
     def __init__(
-        self, *, discount_twins: bool = True, n_landmarks: int | None = None, random_state: Any = None
+        self, *, discount_twins: bool = False, n_landmarks: int | None = None, random_state: Any = None
     ) -> None:
         self.discount_twins = discount_twins
         self.n_landmarks = n_landmarks
@@ -96,6 +99,7 @@ class PartialMultiLabelClassifier(MultiLabelLearner):
         return self.decision_function(X)
 
 
+@stored("finish", "curve", "companions", "discount", "present")
 @dataclass(frozen=True, eq=False)
 class Finish:
     """What turns the ridge's outputs into probabilities."""

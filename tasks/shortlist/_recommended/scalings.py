@@ -7,12 +7,14 @@ from scipy import sparse
 
 from shortlist._blocks import Block, to_dense, with_values
 from shortlist._preparation import summarize_features, unit_rows
+from shortlist._stored import stored
 
 _QUANTILES = 65
 _MOSTLY_ZERO = 0.1  # the share of non-zero cells below which features are taken for counts of words or the like
 _WIDEST_TO_DENSIFY = 1000
 
 
+@stored("scaling", "name", "sparse", "factor", "unit")
 @dataclass(frozen=True, eq=False)
 class Scaling:
     """x * `factor`, then to unit length if `unit`. `sparse` follows the values, not the container they came in."""
@@ -31,6 +33,7 @@ class Scaling:
         return unit_rows(scaled) if self.unit else scaled
 
 
+@stored("robust-scaling", "center", "spread", "knots", "ranks", "name", "sparse")
 @dataclass(frozen=True, eq=False)
 class RobustScaling:
     """The mean of a value's standardised rank and the arcsinh of its z-score: one is blind to skew, one sees gaps."""

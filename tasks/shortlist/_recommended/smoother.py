@@ -19,12 +19,14 @@ from shortlist._recommended.kernel import Kernel
 from shortlist._recommended.pilot import RIDGES
 from shortlist._recommended.scalings import AnyScaling
 from shortlist._recommended.totals import total
+from shortlist._stored import stored
 
 _JITTER = 1e-4  # on the landmarks' kernel matrix; it must exceed float32's rounding
 _PROBE_ROWS = 4096
 _PROBE_CELLS = 2**20
 
 
+@stored("regression", "scaling", "kernel", "coefficients", "intercept")
 @dataclass(frozen=True, eq=False)
 class Regression:
     """The fitted function: all that prediction needs."""
