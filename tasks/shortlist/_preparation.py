@@ -19,10 +19,12 @@ from shortlist._blocks import (
     with_values,
 )
 from shortlist._parameters import one_of
+from shortlist._stored import stored
 
 SCALES = ("none", "minmax", "standard", "unit")
 
 
+@stored("preparation", "fill", "center", "factor", "offset", "unit")
 @dataclass(frozen=True, eq=False)
 class Preparation:
     """x -> ((x, or `fill` where it is missing) - `center`) * `factor` + `offset`, then to unit length if `unit`."""
