@@ -17,6 +17,7 @@ from ._learners.plknn import PLKNN as PLKNN
 from ._learners.plsvm import PLSVM as PLSVM
 from ._learners.pml import PMLfp as PMLfp
 from ._learners.pml import PMLlc as PMLlc
+from ._learners.proden import PRODEN as PRODEN
 from ._learners.ranksvm import RankSVM as RankSVM
 from ._learners.sure import SURE as SURE
 from ._readers.reading import read as read

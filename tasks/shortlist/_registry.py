@@ -12,6 +12,7 @@ LEARNERS = (
     "LALO",
     "SURE",
     "PLAGGD",
+    "PRODEN",
     "HALE",
     "MLKNN",
     "RankSVM",

@@ -33,6 +33,7 @@ class Learner(ClassifierMixin, BaseEstimator, ABC):
     _task: ClassVar[str]
     _constraints: ClassVar[dict[str, Constraint]] = {}
     _blockwise: ClassVar[bool] = False  # whether `_fit` and `_scores` take lazy rows
+    _takes_votes: ClassVar[bool] = False  # whether `fit` takes who said what, in place of candidates
     # Votes are weights of evidence whose scale means something: shares of a row, or for several labels 0 to 1 each.
     _scores_are: ClassVar[Literal["probabilities", "votes", "margins"]] = "margins"
 

@@ -2,7 +2,8 @@
 
 from shortlist._blocks import Rows, SparseRows
 from shortlist._learners.base import DataShape, PartialLabelLearner
-from shortlist._learners.linear import LinearScores, candidate_softmax, warn_unconverged
+from shortlist._learners.linear import LinearScores, warn_unconverged
+from shortlist._numerics.candidates import softmax_on_candidates
 from shortlist._parameters import BOOLEAN, integer, number, one_of
 from shortlist._solvers.design import Design
 from shortlist._solvers.squared_hinge import HISTORY, minimize_squared_hinge
@@ -75,7 +76,7 @@ class CLPL(LinearScores, PartialLabelLearner):
         if not converged:
             warn_unconverged(self)
         self.coef_, self.intercept_ = design.model(weights)
-        return candidate_softmax(design.times(weights), Y)
+        return softmax_on_candidates(design.times(weights), Y)
 
     def _memory_need(self, shape: DataShape) -> float:
         return 5 * shape.feature_bytes + 8 * shape.labels * (2 * shape.rows + (2 * HISTORY + 25) * shape.features)

@@ -6,7 +6,8 @@ import numpy as np
 
 from shortlist._blocks import Rows, SparseRows
 from shortlist._learners.base import DataShape, PartialLabelLearner
-from shortlist._learners.linear import LinearScores, candidate_softmax
+from shortlist._learners.linear import LinearScores
+from shortlist._numerics.candidates import softmax_on_candidates
 from shortlist._parameters import BOOLEAN, integer, number, one_of
 from shortlist._random import as_seed
 from shortlist._solvers.best_margin import maximize_best_margin
@@ -90,7 +91,7 @@ class PLSVM(LinearScores, PartialLabelLearner):
         weights = maximize_best_margin(design, Y.astype(bool).toarray(), alpha, self.max_iter, self.batch_size, rng)
         self.coef_, self.intercept_ = design.model(weights)
         self.n_iter_ = self.max_iter
-        return candidate_softmax(design.times(weights), Y)
+        return softmax_on_candidates(design.times(weights), Y)
 
     def _memory_need(self, shape: DataShape) -> float:
         return 5 * shape.feature_bytes + 8 * shape.labels * (2 * shape.rows + 5 * shape.features)

@@ -41,6 +41,12 @@ def normalized(P: sparse.csr_array) -> sparse.csr_array:
     return with_values(P, np.divide(P.data, totals, out=even, where=totals > 0))
 
 
+def softmax_on_candidates(scores: np.ndarray, Y: sparse.csr_array) -> sparse.csr_array:
+    """Confidences that order each row's candidates as `scores` does, and sum to 1."""
+    own = on_candidates(scores, Y)
+    return normalized(with_values(Y, np.exp(own.data - per_entry(row_maxima(own), own))))
+
+
 def _best_entries(P: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
     """The rows that have entries, and the position of each one's first largest."""
     tops = np.flatnonzero(P.data == per_entry(row_maxima(P), P))
