@@ -2,6 +2,9 @@ from .cells import join_labels as join_labels
 from .cells import protect as protect
 from .columns import TextColumns as TextColumns
 from .columns import read_columns as read_columns
+from .columns import stream_columns as stream_columns
+from .label_cells import split_labels as split_labels
+from .label_cells import tidy as tidy
 from .limits import LIMITS as LIMITS
 from .limits import MAX_DENSE_LABELS as MAX_DENSE_LABELS
 from .options import ReadOptions as ReadOptions
@@ -12,3 +15,5 @@ from .schema import VERSION as VERSION
 from .schema import feature_names as feature_names
 from .schema import listed as listed
 from .schema import width_of as width_of
+from .table import shown as shown
+from .values import fold as fold

@@ -1,9 +1,11 @@
 """Any table as columns of text, for tables that hold no features, such as votes and answers."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from shortlist._errors import InputError
 from shortlist._readers.options import ReadOptions
@@ -36,13 +38,27 @@ class TextColumns:
 
 def read_columns(source: Any, **options: Any) -> TextColumns:
     """Read one file or data frame with the options of `read`. Its first row is its header, unless `header` says no."""
+    table = _only_table(source, options)
+    places, parts = zip(*_as_text(table), strict=True)
+    whole = pa.concat_tables(parts)
+    return TextColumns({name: whole[name].to_numpy() for name in table.names}, np.concatenate(places), table)
+
+
+def stream_columns(source: Any, **options: Any) -> Iterator[pa.Table]:
+    """The cells of `read_columns`, some rows at a time. A table without rows gives one empty piece."""
+    return (rows for _, rows in _as_text(_only_table(source, options)))
+
+
+def _only_table(source: Any, options: dict[str, Any]) -> Table:
     (table, *others), _ = open_tables(source, ReadOptions.of(**{"header": True, **options}), None)
     if others or None in table.types.values():
         raise InputError(f"{table.source}: must be one table with named columns, such as a CSV file or a workbook.")
-    places = [np.empty(0, np.int64)]
-    parts = {name: [np.empty(0, object)] for name in table.names}
+    return table
+
+
+def _as_text(table: Table) -> Iterator[tuple[np.ndarray, pa.Table]]:
+    batch = None
     for batch in table.batches(None):
-        places.append(batch.places)
-        for name, position in table.positions.items():
-            parts[name].append(as_text(table.column(batch, position)).to_numpy(zero_copy_only=False))
-    return TextColumns({name: np.concatenate(part) for name, part in parts.items()}, np.concatenate(places), table)
+        yield batch.places, pa.table({name: as_text(table.column(batch, at)) for name, at in table.positions.items()})
+    if batch is None:
+        yield np.empty(0, np.int64), pa.table(dict.fromkeys(table.names, pa.array([], pa.string())))

@@ -104,3 +104,11 @@ def test_nominal_numbers_as_their_values(rows, write):
     assert lists(data.X) == lists(read(path, schema=data.schema).X) == [[2], [10]]
     with pytest.raises(InputError, match="both as `categorical` and as `numeric`"):
         read(path, numeric="site", categorical=0)
+
+
+@pytest.mark.parametrize("rows", ["'?','?'\n'!','!'\n?,?\n", "{}\n{0 !,1 '!'}\n{0 ?,1 ?}\n"])
+def test_only_a_bare_question_mark_is_missing(rows, write):
+    header = "@relation marks\n@attribute x {'?','!'}\n@attribute class {'?','!'}\n@data\n"
+    data = read(write(header + rows, "marks.arff"), truth="class")
+    assert (lists(data.truth), data.truth_known.tolist()) == ([[1, 0], [0, 1], [0, 0]], [True, True, False])
+    assert str(lists(data.X)) == "[[1.0, 0.0], [0.0, 1.0], [nan, nan]]"

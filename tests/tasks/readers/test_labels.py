@@ -30,6 +30,12 @@ def table(**columns):
         [{"barn owl", "wren"}, {"wren"}, set()],
         [("barn owl", "wren"), "wren", None],
         [frozenset(["barn owl", "wren"]), np.array(["wren"]), np.nan],
+        ['{"choices": ["barn owl", "wren"]}', "wren", "{}"],
+        ['[{"start": 0, "labels": ["barn owl"]}, {"labels": ["wren"]}]', "{'choices': ['wren']}", ""],
+        [{"choices": ["barn owl", "wren"]}, {"choices": ["wren"]}, None],
+        ['["barn owl", null, "wren"]', "['wren', nan]", "[None]"],
+        ["['barn owl' nan 'wren']", "[wren, None]", "[NaN]"],
+        [["barn owl", np.nan, "wren"], ["wren", None], [pd.NA]],
         pd.Categorical(["barn owl;wren", "wren", None]),
     ],
 )
@@ -43,7 +49,7 @@ def test_every_way_to_write_a_label_set(cells):
 def test_spellings_merge_under_the_commonest():
     data = read(table(candidates=["barn  owl", "Barn Owl", "BarnOwl;1 2", "Barn Owl;12"]))
     assert label_sets(data) == [{"Barn Owl"}, {"Barn Owl"}, {"Barn Owl", "1 2"}, {"Barn Owl", "12"}]
-    assert any("'Barn Owl' = 'barn owl'" in note for note in data.notes)
+    assert any("'Barn Owl' = 'barn  owl'" in note for note in data.notes)
 
 
 @pytest.mark.parametrize(
@@ -116,3 +122,87 @@ def test_rare_classes_lose_their_rows_and_columns(small_pieces):
 def test_filters_need_a_truth(option):
     with pytest.raises(InputError, match=f"`{option}` needs true labels"):
         read(table(candidates=["a"]), **{option: 1})
+
+
+def notes_with(data, option):
+    return [note for note in data.notes if f"`{option}`" in note]
+
+
+def test_only_in_quotes_are_missing_values_labels():
+    assert label_sets(read(table(candidates=["['nan', nan]", '["null"]']))) == [{"nan"}, {"null"}]
+
+
+def test_an_object_without_labels_is_refused(write):
+    with pytest.raises(InputError, match=r"line 3, column 'candidates'.*object without"):
+        read(write('x,candidates\n1,a\n2,"{""a"": 0.7}"\n'))
+
+
+@pytest.mark.parametrize(
+    "form", [list, str, np.array, lambda row: str(np.array(row, float)), lambda row: np.bool_(row)]
+)
+def test_vectors_of_marks_are_a_matrix(form, small_pieces):
+    small_pieces()
+    marks = [[1, 0, 0], [0, 1, 1], [1, 1, 0]] * 20
+    data = read(table(candidates=[*map(form, marks), None], truth=[0, 2, 1] * 20 + [None]))
+    assert (data.label_names, lists(data.candidates)) == (["0", "1", "2"], [*marks, [0, 0, 0]])
+    assert (data.truth <= data.candidates).all()
+    assert notes_with(data, "label_layout")
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "has_note"),
+    [
+        ([[0], [0, 1], [1]], {}, False),
+        ([[0, 1]] * 200 + [[1, 2]], {}, False),
+        ([[0, 0, 1], [1, 1, 1]], {"label_layout": "names"}, False),
+        ([[0, 0, 1], [1, 1]], {}, True),
+    ],
+)
+def test_lists_of_the_classes_0_and_1_stay_names(cells, options, has_note, small_pieces):
+    small_pieces()
+    data = read(table(candidates=cells), **options)
+    assert label_sets(data) == [set(map(str, cell)) for cell in cells]
+    assert bool(notes_with(data, "label_layout")) == has_note
+
+
+def test_raters_who_say_only_0_and_1(write):
+    path = write("x,r1,r2\n1,0,0\n2,1,1\n3,1,0\n")
+    data = read(path, candidates=["r1", "r2"])
+    assert data.label_names == ["r1", "r2"]
+    assert notes_with(data, "label_layout")
+    assert label_sets(read(path, candidates="r*", label_layout="names")) == [{"0"}, {"1"}, {"0", "1"}]
+    with_two = write("x,r1,r2\n1,2,2\n", "more.csv")
+    assert label_sets(read(with_two, candidates="r*", test=path).test) == [{"0"}, {"1"}, {"0", "1"}]
+
+
+def test_a_rater_who_abstains(write):
+    path = write("x,r1,r2,truth\n1,0,0,0\n2,1,2,-1.0\n3,2,-1,2\n")
+    data = read(path, candidates="r*")
+    assert "-1" in data.label_names
+    assert notes_with(data, "abstain")
+    data = read(path, candidates="r*", abstain=-1)
+    assert (label_sets(data), data.truth_known.tolist()) == ([{"0"}, {"1", "2"}, {"2"}], [True, False, True])
+    assert not read(table(truth=[-1, 1])).notes
+
+
+@pytest.mark.parametrize(
+    ("cells", "merged"),
+    [
+        (["A", "a", "b"], ["A", "b"]),
+        (["250", "250.0", "250.00", "428.0"], ["250", "428"]),
+        (["1.0", "V10"], ["1", "V10"]),
+    ],
+)
+def test_exact_names_stay_apart(cells, merged):
+    data = read(table(candidates=cells))
+    assert data.label_names == merged
+    assert notes_with(data, "exact_names")
+    data = read(table(candidates=cells), exact_names=True)
+    assert (data.label_names, lists(data.candidates), data.notes) == (cells, np.eye(len(cells)).tolist(), [])
+
+
+@pytest.mark.parametrize("mark", [" ", "/", "、", "،"])
+def test_another_separator_is_pointed_out(mark):
+    frame = table(candidates=["猫", "犬", f"猫{mark}犬"])
+    assert repr(mark) in notes_with(read(frame), "label_separator")[0]
+    assert label_sets(read(frame, label_separator=mark))[2] == {"猫", "犬"}

@@ -100,6 +100,8 @@ class _Rows:
         if columns is None:
             rows = [self._dense_row(line, place) for line, place in zip(lines, batch.places, strict=True)]
             columns = [pa.array(column, pa.string()) for column in zip(*rows, strict=True)]
+        else:
+            columns = [_unquoted_values(column) if at in table.types else column for at, column in enumerate(columns)]
         batch.block = np.empty((len(batch), len(self.in_block)), order="F")
         for slot, position in enumerate(self.in_block.tolist()):
             positions = np.broadcast_to(position, len(batch))
@@ -121,7 +123,7 @@ class _Rows:
                 f"{self.table.source}, line {place}: has {len(items)} values, but there are {width} attributes. "
                 "Complete or remove the line, and quote values that hold commas."
             )
-        return list(map(unquoted, items))
+        return list(map(_value, items))
 
     def _pairs(self, line: str, place: int) -> list[tuple[int, str]]:
         if not line.startswith("{"):
@@ -137,7 +139,7 @@ class _Rows:
             if int(index) >= self.table.width or int(index) in pairs:
                 fault = "is given twice" if int(index) in pairs else f"is past the last, {self.table.width - 1}"
                 raise InputError(f"{where}: the index {index} {fault}. Correct it.")
-            pairs[int(index)] = unquoted(value[0])
+            pairs[int(index)] = _value(value[0])
         return list(pairs.items())
 
     def _plain_entries(self, lines: list[str]) -> tuple[np.ndarray, np.ndarray, pa.Array] | None:
@@ -152,7 +154,10 @@ class _Rows:
         flat, even = words.flatten(), np.arange(0, 2 * len(rows), 2)
         positions = flat.take(even).cast(pa.int64()).to_numpy()
         rising = (np.diff(rows * self.table.width + positions) > 0).all()
-        return (rows, positions, flat.take(even + 1)) if rising and (positions < self.table.width).all() else None
+        if not rising or (positions >= self.table.width).any():
+            return None
+        values = flat.take(even + 1)
+        return rows, positions, _unquoted_values(values) if self.table.types else values
 
     def _fill_sparse(self, batch: Batch, lines: list[str]) -> None:
         if (entries := self._plain_entries(lines)) is None:
@@ -185,11 +190,20 @@ class _Rows:
 
     def _check_nominal(self, batch: Batch) -> None:
         for position, column in batch.cells.items():
-            text = as_text(column)
-            batch.cells[position] = text = pc.if_else(pc.equal(text, "?"), "", text)
+            batch.cells[position] = text = as_text(column)
             if declared := self.table.declared.get(position):
                 for row in np.flatnonzero(~mask(pc.is_in(text, pa.array(["", *declared]))))[:1]:
                     raise _undeclared(self.table.where(batch, row, position), text[row].as_py())
+
+
+def _value(item: str) -> str:
+    """Only a bare question mark is a missing value."""
+    return "" if item.strip() == "?" else unquoted(item)
+
+
+def _unquoted_values(text: pa.Array) -> pa.Array:
+    """`_value` for text that has no quotes."""
+    return pc.if_else(pc.equal(pc.utf8_trim_whitespace(text), "?"), "", text)
 
 
 def _undeclared(where: str, value: str) -> InputError:
