@@ -14,7 +14,6 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from shortlist._blocks import Engine, Rows, Shard, Shuffled, fixed_spans, is_lazy, row_bytes, use_engine
-from shortlist_pipeline._engines.allocator import reusing_memory
 from shortlist_pipeline._engines.keys import content_key, leaves
 from shortlist_pipeline._engines.shuffle import StoredShuffle
 from shortlist_pipeline._engines.stages import Stage
@@ -40,7 +39,6 @@ class _Job:
     def __init__(self, function: Callable[..., Any], items: Sequence[Any], args: tuple[Any, ...], output: Any) -> None:
         self.function, self.items, self.args, self.output = function, items, args, output
 
-    @reusing_memory()
     def __call__(self, number: int) -> Any:
         result = self.function(self.items[number], *self.args)
         if isinstance(self.output, Stage):

@@ -1,44 +1,65 @@
-"""The search among the rows of one cell, by pynndescent (Dong, Moses and Li's NN-descent)."""
+"""The search among the rows of one cell, by pynndescent (Dong, Moses and Li's NN-descent) where that is quicker."""
 
 import logging
-import sys
 import threading
 import warnings
+from functools import cache
+from importlib import import_module
+from importlib.metadata import distribution, version
+from pathlib import Path
 
 import numpy as np
-from scipy import sparse
 
-from shortlist._blocks import Block
+from shortlist._blocks import BLOCK_BYTES, Block, is_csr
+from shortlist._compiling import once_on_this_machine, with_cache_folder
 from shortlist.neighbors._distances import NOT_FOUND, Neighbors, direct_distances, keep_nearest
-from shortlist.neighbors._exact import float32_frame, nearest
+from shortlist.neighbors._exact import float32_frame, nearest, pair_cost
 
 _LEAST_WIDTH = 20  # in a cell this many lose about one true neighbour in a hundred; narrower lists get stuck
 _SETTLED = 0.02  # the share of the lists that may still change; the rounds after that find next to nothing
-_LEAST_ROWS = 128  # fewer rows than this fill one or two leaves, in which every pair is measured anyway
 _SPARE = 2  # float32 may misjudge which of the last neighbours are nearest
+_ROW_COST = 2**20  # what pynndescent spends on a row, in the units of `pair_cost`
+_TRIAL_ROWS = 9000  # some of pynndescent's kernels run only on thousands of rows
 
 # Two searches at once from threads of one process can abort it.
-_one_at_a_time = threading.Lock()
+_one_at_a_time = threading.RLock()
+
+
+def is_worth_descending(n_rows: int, n_features: int) -> bool:
+    """For dense rows. In a cell of sparse ones, measuring every pair is several times quicker."""
+    return n_rows * pair_cost(n_features) > _ROW_COST
 
 
 def descend(rows: Block, k: int, seed: int) -> Neighbors:
     """About the k nearest of each row among the rows, itself included, at directly computed distances."""
-    n = rows.shape[0]
-    width = max(_LEAST_WIDTH, k + 4 * _SPARE)
-    if n < max(_LEAST_ROWS, 2 * width):
+    n, width = rows.shape[0], max(_LEAST_WIDTH, k + 2 * _SPARE)
+    if is_csr(rows) or n < 4 * width or not is_worth_descending(*rows.shape):
         return nearest(rows, rows, k)
-    framed = float32_frame(rows)(rows)[0]
-    if sparse.issparse(framed):
-        framed = sparse.csr_matrix(framed)  # pynndescent 0.6 and earlier take a sparse array for a dense one
-    with _one_at_a_time, warnings.catch_warnings():
-        if "pynndescent" not in sys.modules:
-            logging.getLogger("shortlist").warning("Loading pynndescent. Its first use compiles for a few minutes.")
-        from pynndescent import NNDescent
-
-        warnings.filterwarnings("ignore", "Failed to correctly find n_neighbors")  # the caller fills the gaps
-        # One thread, because the result depends on their number.
-        index = NNDescent(framed, n_neighbors=width, delta=_SETTLED, random_state=seed, n_jobs=1)
-        proposed = index.neighbor_graph[0][:, : k + _SPARE].astype(np.int64)
+    compile_pynndescent(rows.shape[1])
+    proposed = _propose(float32_frame(rows)(rows)[0], width, seed)[:, : k + _SPARE].astype(np.int64)
     missing = proposed < 0
     distances = direct_distances(rows, rows, np.where(missing, 0, proposed))
     return keep_nearest(np.arange(n), np.where(missing, NOT_FOUND, proposed), distances, n, k)
+
+
+@cache
+def compile_pynndescent(n_features: int) -> None:
+    """Fill numba's cache with the kernels for rows of this width, unless another process has, or is doing so."""
+
+    def trial() -> None:
+        logging.getLogger("shortlist").warning("Preparing pynndescent. Its first use on a machine takes minutes.")
+        n_rows = max(min(_TRIAL_ROWS, BLOCK_BYTES // n_features), 4 * _LEAST_WIDTH)
+        _propose(np.random.default_rng(0).random((n_rows, n_features), dtype=np.float32), _LEAST_WIDTH, 0)
+
+    installed = Path(str(distribution("pynndescent").locate_file("pynndescent/__init__.py"))).stat().st_ctime_ns
+    with _one_at_a_time:
+        once_on_this_machine(f"pynndescent-{installed}-{version('numba')}-{n_features}", trial)
+
+
+def _propose(rows: Block, width: int, seed: int) -> np.ndarray:
+    with _one_at_a_time, warnings.catch_warnings():
+        pynndescent = with_cache_folder(lambda: import_module("pynndescent"))
+        warnings.filterwarnings("ignore", "Failed to correctly find n_neighbors")  # the caller fills the gaps
+        # One thread, because the result depends on their number.
+        index = pynndescent.NNDescent(rows, n_neighbors=width, delta=_SETTLED, random_state=seed, n_jobs=1)
+        return index.neighbor_graph[0]

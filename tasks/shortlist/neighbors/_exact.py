@@ -23,6 +23,11 @@ _QUERY_TILE, _SOURCE_TILE = 512, 2048
 Proposer = Callable[[Block, int], tuple[np.ndarray, np.ndarray]]
 
 
+def pair_cost(n_features: int) -> int:
+    """What the matrix product spends on a pair of dense rows. One core does about 3e10 of these units a second."""
+    return n_features + 40
+
+
 def scan(queries: Block, source: Rows, k: int) -> Neighbors:
     """The k nearest rows of a source of any size, holding one block of it at a time."""
     if not is_lazy(source):
@@ -120,7 +125,7 @@ def float32_frame(source: Block) -> Callable[[Block], tuple[Block, float]]:
     """A shift and a scale under which rows like the source's lose little in float32. It also returns the scale."""
     if is_csr(source):
         scale = float(np.abs(source.data).max(initial=0)) or 1.0
-        return lambda rows: (rows.multiply(1 / scale).astype(np.float32), scale)
+        return lambda rows: ((rows * (1 / scale)).astype(np.float32), scale)
     center = np.median(source[:: max(1, len(source) // 64)], axis=0)
     scale = float(max((source.max(axis=0) - center).max(), (center - source.min(axis=0)).max())) or 1.0
 
@@ -140,12 +145,11 @@ def _squared_norms(X: Block) -> np.ndarray:
 def _product_proposer(source: Block) -> Proposer:
     convert = float32_frame(source)
     rows, scale = convert(source)
-    is_sparse = is_csr(rows)
-    terms = int(np.diff(rows.indptr).max()) if is_sparse else rows.shape[1]
+    terms = int(np.diff(rows.indptr).max()) if is_csr(rows) else rows.shape[1]
     # Rounding moves |q|^2 + |r|^2 - 2 q.r by less than this share of |q|^2 + |r|^2.
     kept = 1 - (terms + 16) * 2.0**-22
     norms = (kept * _squared_norms(rows)).astype(np.float32)
-    by_feature = csr_parts(rows.T.tocsr()) if is_sparse else None
+    by_feature = csr_parts(rows.T.tocsr()) if is_csr(rows) else None
 
     def propose(queries: Block, size: int) -> tuple[np.ndarray, np.ndarray]:
         queries, _ = convert(queries)

@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -22,9 +22,10 @@ from shortlist._errors import InputError
 from shortlist._inputs import as_features
 from shortlist._parameters import NEIGHBORS, integer
 from shortlist._random import as_seed, derive_seed, sample_rows
+from shortlist._stored import stored
 from shortlist.neighbors._approximate import search_queries, search_rows
 from shortlist.neighbors._distances import Neighbors, merge, without_self
-from shortlist.neighbors._exact import TREE_FEATURES, nearest_in_span, scan
+from shortlist.neighbors._exact import TREE_FEATURES, nearest_in_span, pair_cost, scan
 from shortlist.neighbors._partition import Cells, partition
 
 POOR_RECALL = 0.9
@@ -41,6 +42,7 @@ class Graph:
     recall: float | None = None  # on a sample, if the search was approximate
 
 
+@stored("neighbor-index", "X", "cells", "seed")
 @dataclass(frozen=True, eq=False)
 class NeighborIndex:
     X: Rows
@@ -102,7 +104,7 @@ def prefers_approximate(X: Rows) -> bool:
         return n > 500_000
     if d <= TREE_FEATURES:
         return n > 2_000_000  # a tree is fast at any size, but stored rows need a tree for each pair of blocks
-    return n * n * (d + 40) > 2e12
+    return n * n * pair_cost(d) > 2e12
 
 
 def build_index(X: Rows, method: str = "auto", random_state: Any = None) -> NeighborIndex:
@@ -150,4 +152,4 @@ def knn_graph(
             raise InputError(f"The queries have {queries.shape[1]} features, but X has {X.shape[1]}.")
     index = build_index(X, method, random_state)
     graph = index.graph(n_neighbors) if queries is None else index.query(queries, n_neighbors)
-    return graph.indices, graph.distances
+    return cast(np.ndarray, graph.indices), cast(np.ndarray, graph.distances)

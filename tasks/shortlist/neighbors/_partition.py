@@ -29,6 +29,7 @@ from shortlist._blocks import (
     to_dense,
 )
 from shortlist._random import below, derive_seed, sample_rows
+from shortlist._stored import stored
 from shortlist.neighbors._distances import direct_distances, without_self
 from shortlist.neighbors._exact import nearest
 
@@ -42,6 +43,7 @@ _HELD_OUT = 8  # one row of the sample in so many
 _SPLITTING_ROUNDS = 6
 
 
+@stored("neighbor-cells", "centers", "margin", "parts", "members")
 @dataclass(frozen=True, eq=False)
 class Cells:
     """Which rows are searched together. A cell that is still too large after splitting is dealt into parts."""

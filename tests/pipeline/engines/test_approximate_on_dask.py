@@ -1,6 +1,4 @@
-"""pynndescent on a real worker. There is one worker, because each process compiles it anew."""
-
-import sys
+"""The approximate search on a real worker, in cells that are too small to need pynndescent."""
 
 import numpy as np
 import pytest
@@ -30,9 +28,8 @@ def store(tmp_path):
 def test_a_sweep_searches_on_the_workers_and_records_the_recall(client, store, tmp_path):
     spec = {"datasets": [{"path": str(store.location)}], "folds": 2, "learners": ["hale"]}
     exact = run_sweep(spec, tmp_path / "exact", client=client)
-    assert not any(client.run(lambda: "pynndescent" in sys.modules).values())
+    assert exact["neighbor_recall"].isna().all()
     found = run_sweep(spec | {"neighbors": "approximate"}, tmp_path / "approximate", client=client)
-    assert all(client.run(lambda: "pynndescent" in sys.modules).values())
     assert found["neighbor_recall"].min() > 0.95
     np.testing.assert_allclose(found["average_precision"], exact["average_precision"], atol=0.01)
 

@@ -1,4 +1,4 @@
-"""pynndescent compiles in each process that uses it, so the library's tests that need it are all in this file."""
+"""pynndescent compiles for minutes, so all tests that need it are in this file. Small cells are searched without."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -20,6 +20,14 @@ def small_cells(monkeypatch):
     monkeypatch.setattr(_partition, "MOST_CELL_ROWS", 600)
 
 
+@pytest.fixture
+def pynndescent(monkeypatch):
+    """Even for cells that are too small to gain by it, and with none of the kernels that only large ones need."""
+    monkeypatch.setattr(_descent, "_ROW_COST", 0)
+    monkeypatch.setattr(_descent, "_TRIAL_ROWS", 0)
+    monkeypatch.setattr(_descent, "once_on_this_machine", lambda _, work: work())  # it would claim those kernels too
+
+
 def clustered(n, seed=0):
     rng = np.random.default_rng(seed)
     return (2 * rng.normal(size=(12, 8))[rng.integers(12, size=n)] + rng.normal(size=(n, 8))) @ rng.normal(size=(8, 30))
@@ -30,7 +38,7 @@ def recall(found, X, k, queries=None):
 
 
 @pytest.mark.parametrize("offset", [0, 1e9])
-def test_finds_the_neighbours_even_under_an_offset_that_float32_cannot_hold(offset):
+def test_finds_the_neighbours_even_under_an_offset_that_float32_cannot_hold(pynndescent, offset):
     X = clustered(900) + offset
     indices, distances = knn_graph(X, 10, method="approximate", random_state=0)
     assert recall(distances, X, 10) > 0.99
@@ -57,7 +65,7 @@ def test_a_row_is_in_three_cells_on_average_even_if_the_sample_is_small(small_ce
     assert 2.5 < np.count_nonzero(members >= 0) / 20_000 < 3.2
 
 
-def test_the_graph_follows_from_the_data_and_the_seed_alone(small_cells):
+def test_the_graph_follows_from_the_data_and_the_seed_alone(small_cells, pynndescent):
     X = clustered(1500)
     expected = [
         knn_graph(X, 5, queries=queries, method="approximate", random_state=3) for queries in (None, X[:70] + 1)
@@ -68,7 +76,7 @@ def test_the_graph_follows_from_the_data_and_the_seed_alone(small_cells):
     np.testing.assert_array_equal(alone[0][0], expected[1][0][69])
 
 
-def test_a_heap_of_copies_is_dealt_into_bounded_parts(small_cells):
+def test_a_heap_of_copies_is_dealt_into_bounded_parts(small_cells, pynndescent):
     X = np.r_[np.ones((2500, 30)), clustered(5) + 1000]
     index = build_index(X, "approximate", 0)
     graph, members = index.graph(8), index.cells.members
@@ -84,7 +92,7 @@ def test_poor_recall_is_measured_and_warned_of(monkeypatch):
     assert model.neighbor_recall_ < 0.9
 
 
-def test_hale_barely_moves(small_cells):
+def test_hale_barely_moves(small_cells, pynndescent):
     X, Y, truth = multi_label_data(n=2400, d=5)
     exact, approximate = (
         average_precision(
@@ -95,7 +103,7 @@ def test_hale_barely_moves(small_cells):
     assert approximate == pytest.approx(exact, abs=0.01)
 
 
-def test_threads_of_one_process_take_turns():
+def test_threads_of_one_process_take_turns(pynndescent):
     X = clustered(400)
     with ThreadPoolExecutor(3) as pool:
         first, *others = pool.map(lambda _: _descent.descend(X, 5, 0)[0], range(3))
