@@ -18,6 +18,7 @@ PIPELINE_ORDER = [
     "_cli",
     "_labeling",
     "_sweep",
+    "_training",
     "_report",
     "_outputs",
     "_models",

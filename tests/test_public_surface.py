@@ -51,7 +51,7 @@ def commands(command=None, path="shortlist"):
 
 def keys():
     from shortlist_pipeline._cluster.config import ClusterConfig
-    from shortlist_pipeline._sweep import spec
+    from shortlist_pipeline._sweep.spec import keys as spec
 
     for model in (*vars(spec).values(), ClusterConfig):
         if inspect.isclass(model) and model.__module__.startswith("shortlist") and hasattr(model, "model_fields"):

@@ -1,3 +1,9 @@
+from ._labeling.api import clean as clean
+from ._labeling.api import fit as fit
+from ._labeling.api import info as info
+from ._labeling.api import predict as predict
+from ._labeling.api import rebalance as rebalance
 from ._models import load_model as load_model
 from ._models import save_model as save_model
 from ._sweep.api import run_sweep as run_sweep
+from ._sweep.evaluating import evaluate as evaluate

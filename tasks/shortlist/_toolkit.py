@@ -1,6 +1,7 @@
 """What the pipeline uses of the library's learners, numerics and metrics, beyond their public names."""
 
 from shortlist._learners.base import DataShape, Learner, PartialLabelLearner
+from shortlist._memory import memory_limit
 from shortlist._numerics.candidates import (
     best_candidate,
     normalized,
@@ -9,29 +10,46 @@ from shortlist._numerics.candidates import (
     row_maxima,
     threshold_candidates,
 )
-from shortlist._preparation import Preparation, fit_preparation, summarize_features
+from shortlist._parameters import NEIGHBORS, NONE, integer, one_of
+from shortlist._preparation import SCALES, Preparation, fit_preparation, summarize_features
 from shortlist._random import derive_seed, shuffled_positions
 from shortlist._registry import LEARNERS, estimator_class
+from shortlist._short_lists import conformal_cutoff, fingerprints, named_lists, short_lists
+from shortlist._stored import DECLARED, stored
+from shortlist._votes.votes import Votes
 from shortlist.metrics import _rows as row_metrics
 from shortlist.neighbors._index import POOR_RECALL
 
 __all__ = [
+    "DECLARED",
     "LEARNERS",
+    "NEIGHBORS",
+    "NONE",
     "POOR_RECALL",
+    "SCALES",
     "DataShape",
     "Learner",
     "PartialLabelLearner",
     "Preparation",
+    "Votes",
     "best_candidate",
+    "conformal_cutoff",
     "derive_seed",
     "estimator_class",
+    "fingerprints",
     "fit_preparation",
+    "integer",
+    "memory_limit",
+    "named_lists",
     "normalized",
     "on_candidates",
     "one_hot",
+    "one_of",
     "row_maxima",
     "row_metrics",
+    "short_lists",
     "shuffled_positions",
+    "stored",
     "summarize_features",
     "threshold_candidates",
 ]

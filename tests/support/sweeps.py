@@ -10,7 +10,7 @@ from shortlist_pipeline._cli import main
 from shortlist_pipeline._cluster import ClusterConfig
 from shortlist_pipeline._store import Location
 from shortlist_pipeline._sweep.api import Running, sweep
-from shortlist_pipeline._sweep.request import load_request
+from shortlist_pipeline._sweep.spec.request import load_request
 
 BIRDS = np.array(["jay", "kite", "owl", "wren"])
 
@@ -38,7 +38,7 @@ def spec_file(folder, spec):
 
 def run(spec, out, client=None, **options):
     """The run of a sweep without its report, in this process unless there is a client."""
-    running = Running(ClusterConfig(), client, inline_if_small=True, report=False)
+    running = Running(ClusterConfig(), client, inline_if_small=True, is_kept=False)
     return sweep(load_request(spec, **options), Location(out), running)
 
 

@@ -25,7 +25,7 @@ def command(out: str, seed: int | None, cluster_file: str | None, scheduler: str
     from shortlist_pipeline._cluster import choose_cluster
     from shortlist_pipeline._sweep.api import Running
     from shortlist_pipeline._sweep.demo import DESCRIPTION, write_demo
-    from shortlist_pipeline._sweep.request import load_request
+    from shortlist_pipeline._sweep.spec.request import load_request
 
     running = Running(choose_cluster(cluster_file, scheduler), profile=profile)
     click.echo(DESCRIPTION, err=True)

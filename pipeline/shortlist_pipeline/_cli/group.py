@@ -2,19 +2,20 @@
 
 import errno
 import io
-import logging
 import re
 import signal
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import click
 
 from shortlist._errors import InputError
-from shortlist_pipeline._messages import Stopped, log
+from shortlist_pipeline._messages import Stopped
+from shortlist_pipeline._progress import logging_to_stderr
 
 INCOMPLETE, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
@@ -37,7 +38,7 @@ class Commands(click.Group):
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal has arrows, or the labels' script
         try:
-            with _logging_to_stderr(ctx), _termination_as_interrupt():
+            with logging_to_stderr(partial(_with_flags, ctx)), _termination_as_interrupt():
                 return super().invoke(ctx)
         except InputError as error:
             _exit(ctx, BAD_INPUT, f"Error: {error}", error)
@@ -69,32 +70,6 @@ def _with_flags(ctx: click.Context, message: str) -> str:
     command = ctx.command.commands.get(ctx.invoked_subcommand or "")
     flags = {option.name: "/".join(option.opts + option.secondary_opts) for option in command.params} if command else {}
     return re.sub(r"`(\w+)`", lambda found: flags.get(f"read_{found[1]}", found[0]), message)
-
-
-class _Stderr(logging.Handler):
-    """Looks the stream up anew each time, since a progress bar replaces it."""
-
-    def __init__(self, ctx: click.Context) -> None:
-        super().__init__()
-        self._ctx = ctx
-
-    def emit(self, record: logging.LogRecord) -> None:
-        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + _with_flags(self._ctx, record.getMessage()), file=sys.stderr)
-
-
-@contextmanager
-def _logging_to_stderr(ctx: click.Context) -> Iterator[None]:
-    handler, level, propagate = _Stderr(ctx), log.level, log.propagate
-    log.addHandler(handler)
-    log.setLevel(logging.INFO)
-    log.propagate = False
-    try:
-        yield
-    finally:
-        log.removeHandler(handler)
-        log.setLevel(level)
-        log.propagate = propagate
 
 
 @contextmanager

@@ -22,10 +22,12 @@ def command(sources: tuple[str, ...], store: str, chunk_rows: int | None, force:
     """
     from shortlist_pipeline._messages import counted, log
     from shortlist_pipeline._outputs.places import output_location
+    from shortlist_pipeline._progress import reporting
     from shortlist_pipeline._store import import_data
 
     target = output_location(store, [*sources, reading.get("test")])
-    written = import_data(list(sources), target, chunk_rows=chunk_rows, force=force, **reading)
+    with reporting():
+        written = import_data(list(sources), target, chunk_rows=chunk_rows, force=force, **reading)
     for note in written.notes:
         log.info("%s", note)
     sizes = {"row": written.n_rows, "feature": written.X.shape[1], "label": len(written.label_names)}

@@ -7,7 +7,6 @@ from typing import Any
 
 import click
 
-from shortlist._errors import InputError
 from shortlist._metric_table import MULTI, SINGLE
 from shortlist._readers import ReadOptions
 
@@ -53,39 +52,17 @@ def cluster_options(command: Command) -> Command:
 
 
 def learner_option(*, multiple: bool = False) -> Callable[[Command], Command]:
-    """`learner`, or `learners` if several may be given. `_sweep.methods` turns a name into an estimator."""
     text = "A learner such as ipal or hale, or auto for the recommended one."
     if multiple:
         text += " Your own is module:Class. May be repeated."
-    name, default = ("learners", ("auto",)) if multiple else ("learner", "auto")
-    return click.option(
-        "--learner", name, metavar="NAME", multiple=multiple, default=default, show_default=True, help=text
-    )
-
-
-def parse_settings(pairs: tuple[str, ...], option: str = "--set") -> dict[str, Any]:
-    """KEY=VALUE pairs, each value read as in a spec."""
-    if not pairs:
-        return {}
-    from shortlist_pipeline._documents import parse_value
-
-    settings = {}
-    for pair in pairs:
-        key, equals, value = (part.strip() for part in pair.partition("="))
-        if not (key and equals and value):
-            raise InputError(f"{option} takes KEY=VALUE, such as n_neighbors=5, not {pair!r}.")
-        if key in settings:
-            raise InputError(f"{option} gives {key} twice. Give it once.")
-        settings[key] = parse_value(value, f"{option} {key}")
-    return settings
+    default = ("auto",) if multiple else "auto"
+    return click.option("--learner", metavar="NAME", multiple=multiple, default=default, show_default=True, help=text)
 
 
 set_option = click.option(
     "--set",
-    "settings",
     metavar="KEY=VALUE",
     multiple=True,
-    callback=lambda _, __, pairs: parse_settings(pairs),
     help="A parameter of the method, such as n_neighbors=5. May be repeated.",
 )
 
@@ -115,6 +92,25 @@ force_option = click.option("--force", is_flag=True, help="Replace what shortlis
 performance_report_option = click.option(
     "--performance-report", "profile", is_flag=True, help="Save Dask's own report as performance.html in the run."
 )
+
+
+def workspace_options(command: Command) -> Command:
+    """Where `clean`, `fit`, `predict` and `rebalance` do their work."""
+    scratch = click.option(
+        "--scratch", metavar="FOLDER", help="A folder or URL for a cluster's working data.  [default: beside --out]"
+    )
+    return cluster_options(scratch(chunk_rows_option(command)))
+
+
+def training_options(command: Command) -> Command:
+    for option in (neighbors_option, scale_option, seed_option, task_option, set_option, learner_option()):
+        command = option(command)
+    return command
+
+
+def as_keywords(reading: dict[str, Any], cluster_file: str | None, **flags: Any) -> dict[str, Any]:
+    """A command's flags, as the function of the same name takes them."""
+    return reading | given(cluster=cluster_file, **flags)
 
 
 def given(**options: Any) -> dict[str, Any]:

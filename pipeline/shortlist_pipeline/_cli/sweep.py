@@ -48,7 +48,7 @@ def command(
     if out is None and not dry_run:
         raise InputError("--out is missing. Name the folder for the run, such as --out runs/first.")
     from shortlist_pipeline._cluster import choose_cluster
-    from shortlist_pipeline._sweep.request import load_request
+    from shortlist_pipeline._sweep.spec.request import load_request
 
     request = load_request(spec, data, overrides=options.given(**keys), datasets=datasets, learners=learners)
     if dry_run or out is None:

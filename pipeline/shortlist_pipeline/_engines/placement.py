@@ -6,7 +6,7 @@ import numpy as np
 
 from shortlist._blocks import Rows, column_sums, map_rows, row_bytes
 from shortlist._errors import InputError
-from shortlist._toolkit import DataShape, normalized
+from shortlist._toolkit import DataShape, memory_limit, normalized
 
 LARGE_BYTES = 2**27  # from here one fit is long enough to be worth spreading over workers
 LARGE_ROWS = 2**17  # however narrow they are
@@ -23,6 +23,12 @@ class Rowset(Protocol):
 
     @property
     def candidates(self) -> Rows: ...
+
+
+def worker_memory(client: Any) -> float:
+    """The smallest worker's limit, or this machine's memory where there is no worker or no limit."""
+    workers = client.scheduler_info(n_workers=-1)["workers"] if client else {}
+    return min((worker["memory_limit"] or memory_limit() for worker in workers.values()), default=memory_limit())
 
 
 def allowance(worker_memory: float) -> float:

@@ -8,34 +8,44 @@ import numpy as np
 import pyarrow as pa
 
 from shortlist._blocks import Rows, SparseRows, collect, compute, fixed_spans, row_bytes, stack_rows, take_rows
-from shortlist_pipeline._labeling.data import Data
+from shortlist_pipeline._labeling.fitting import TRAINING_OPTIONS, Lesson, chosen_learner, plan_lesson
 from shortlist_pipeline._labeling.label_table import label_cells, verdict_columns
-from shortlist_pipeline._labeling.training import Recipe, Training, plan_training, train
+from shortlist_pipeline._labeling.options import Options
 from shortlist_pipeline._labeling.verdicts import Verdicts, among_all_labels, among_candidates
 from shortlist_pipeline._labeling.workspace import Workspace, in_one_task
 from shortlist_pipeline._messages import counted
-from shortlist_pipeline._outputs.tables import write_table
-from shortlist_pipeline._store import Location
+from shortlist_pipeline._outputs.tables import check_table_target
+from shortlist_pipeline._training.examples import Examples
+from shortlist_pipeline._training.methods import is_blockwise
+from shortlist_pipeline._training.training import blank_rows, train
 
 CHECKED_SHARE = 0.1
 CLEAR_MARGIN = 0.8
 
 
-def clean(
-    source: str, reading: dict[str, Any], recipe: Recipe, out: Location, force: bool, workspace: Workspace
-) -> str:
-    """Write the table. Returns what to tell the user."""
-    training = plan_training(source, reading, recipe, workspace)
-    data, is_blank = training.data, training.is_blank
-    verdicts = _decide(training) if training.is_blockwise else in_one_task("clean", _decide_in_memory, training)
-    is_close = close_calls(compute(verdicts.margin), is_blank)
-    write_table(out, _blocks(data, verdicts, is_blank, is_close), force)
+def clean(source: Any, *, keep_table: bool = False, **given: Any) -> tuple[str, pa.Table | None]:
+    """What to tell the user, and the table if it is to be kept. With `out` it is written."""
+    options = Options.of(given, *TRAINING_OPTIONS)
+    workspace, method = Workspace(source, options, check_table_target), chosen_learner(options)
+    with workspace:
+        lesson = plan_lesson(method, workspace)
+        data, is_blank = lesson.data, blank_rows(lesson.data, lesson.rows.task)
+        if is_blockwise(lesson.learner):
+            verdicts = _decide(lesson, is_blank)
+        else:
+            verdicts = in_one_task("clean", _decide_in_memory, lesson, is_blank)
+        is_close = close_calls(compute(verdicts.margin), is_blank)
+        table = workspace.deliver(_blocks(data, verdicts, is_blank, is_close), keep_table)
+        return _summary(data, verdicts, is_blank, is_close), table
+
+
+def _summary(data: Examples, verdicts: Verdicts, is_blank: np.ndarray, is_close: np.ndarray) -> str:
     lines = [
-        f"Labelled {counted(data.n_rows, 'row')}. Marked for checking: {counted(int(is_close.sum()), 'close call')} "
+        f"Labelled {counted(len(data), 'row')}. Marked for checking: {counted(int(is_close.sum()), 'close call')} "
         f"and {counted(int(is_blank.sum()), 'blank row')}."
     ]
     if data.truth is not None:
-        blocks = fixed_spans(data.n_rows, 4 * row_bytes(data.candidates))
+        blocks = fixed_spans(len(data), 4 * row_bytes(data.candidates))
         found = collect("agreement", _agreement, blocks, verdicts.chosen, data.candidates, data.truth)
         right, known = np.sum(found, axis=0)
         if known:
@@ -52,22 +62,22 @@ def close_calls(margin: np.ndarray, is_blank: np.ndarray) -> np.ndarray:
     return is_close
 
 
-def _decide_in_memory(training: Training) -> Verdicts:
-    return _decide(Training(training.recipe, training.data.loaded(), training.is_blank))
+def _decide_in_memory(lesson: Lesson, is_blank: np.ndarray) -> Verdicts:
+    return _decide(Lesson(lesson.data.loaded(), lesson.rows.loaded(), lesson.learner), is_blank)
 
 
-def _decide(training: Training) -> Verdicts:
-    model, rows, is_blank = train(training), training.rows, training.is_blank
+def _decide(lesson: Lesson, is_blank: np.ndarray) -> Verdicts:
+    model, rows = train(lesson.rows, lesson.learner), lesson.rows.given
     verdicts = among_candidates(model, rows.X, rows.candidates)
     if not is_blank.any():
         return verdicts
-    guessed = among_all_labels(model, take_rows(training.data.X, np.flatnonzero(is_blank)), at_least_one=True)
-    places = np.where(is_blank, rows.n_rows + is_blank.cumsum(), (~is_blank).cumsum()) - 1
+    guessed = among_all_labels(model, take_rows(lesson.data.X, np.flatnonzero(is_blank)), at_least_one=True)
+    places = np.where(is_blank, len(rows) + is_blank.cumsum(), (~is_blank).cumsum()) - 1
     return Verdicts(*(take_rows(stack_rows(pair), places) for pair in zip(verdicts, guessed, strict=True)))
 
 
-def _blocks(data: Data, verdicts: Verdicts, is_blank: np.ndarray, is_close: np.ndarray) -> Iterator[pa.Table]:
-    for span in fixed_spans(data.n_rows, 256 + 16 * row_bytes(data.candidates)):
+def _blocks(data: Examples, verdicts: Verdicts, is_blank: np.ndarray, is_close: np.ndarray) -> Iterator[pa.Table]:
+    for span in fixed_spans(len(data), 256 + 16 * row_bytes(data.candidates)):
         check = is_blank[span] | is_close[span]
         more = {
             "check": pa.array(check),

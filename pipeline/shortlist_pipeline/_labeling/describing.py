@@ -7,26 +7,26 @@ from typing import Any
 
 import numpy as np
 
-from shortlist import _readers
 from shortlist._blocks import fixed_spans, is_sparse, row_bytes
 from shortlist._readers import listed
 from shortlist_pipeline._labeling.columns import constant_warning, identifier_warning
-from shortlist_pipeline._labeling.data import Data, from_piece, from_store
 from shortlist_pipeline._labeling.tally import Tally, count_repeats
+from shortlist_pipeline._labeling.workspace import local_pieces, name_of
 from shortlist_pipeline._messages import counted
-from shortlist_pipeline._store import Location, ensure_store, is_store
+from shortlist_pipeline._store import Location, ensure_store
+from shortlist_pipeline._training.examples import Examples
 
 RARE_BELOW = 5
 _MOST_NAMED = 5
 
 
-def describe(source: str, reading: dict[str, Any]) -> dict[str, Any]:
+def describe(source: Any, reading: dict[str, Any]) -> dict[str, Any]:
     """The facts that `info --json` prints. A source's own test rows are only counted."""
     tally, identifiers, n_test = None, None, 0
     for block in _blocks(source, reading):
         n_test += block.n_test
-        if block.n_rows > block.n_test:
-            own = block.take(range(block.n_rows - block.n_test))
+        if len(block) > block.n_test:
+            own = block.take(range(len(block) - block.n_test))
             if tally is None:
                 tally, identifiers = Tally(own.X.shape[1], len(own.label_names)), identifier_warning(own)
             tally.add(own)
@@ -60,15 +60,13 @@ def describe(source: str, reading: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _blocks(source: str, reading: dict[str, Any]) -> Iterator[Data]:
-    location = Location(source)
-    if location.is_local and not is_store(location):
-        for piece in _readers.stream(location.url if "://" in source else source, **reading):
-            yield from from_piece(piece, source)
+def _blocks(source: Any, reading: dict[str, Any]) -> Iterator[Examples]:
+    if pieces := local_pieces(source, reading):
+        yield from pieces
         return
     with TemporaryDirectory(prefix="shortlist-") as folder:
-        data = from_store(ensure_store(location, Location(folder), **reading), source)
-        yield from map(data.block, fixed_spans(data.n_rows, row_bytes(data.X) + row_bytes(data.candidates)))
+        data = Examples.from_store(ensure_store(source, Location(folder), **reading), name_of(source))
+        yield from map(data.block, fixed_spans(len(data), row_bytes(data.X) + row_bytes(data.candidates)))
 
 
 def _label_warnings(tally: Tally, names: list[str]) -> Iterator[str]:

@@ -9,48 +9,54 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from shortlist._blocks import Block, Rows, fixed_spans, is_csr, map_blocks, map_rows, row_bytes, spans
+from shortlist._blocks import Block, Rows, fixed_spans, is_csr, is_lazy, map_blocks, map_rows, row_bytes, spans
 from shortlist._errors import InputError
 from shortlist._readers import VERSION, feature_names, listed
-from shortlist_pipeline._labeling.data import Data
 from shortlist_pipeline._labeling.label_table import verdict_columns
+from shortlist_pipeline._labeling.options import Options
 from shortlist_pipeline._labeling.verdicts import Verdicts, among_all_labels
-from shortlist_pipeline._labeling.workspace import Workspace
+from shortlist_pipeline._labeling.workspace import Workspace, paths_of
 from shortlist_pipeline._messages import counted, log
-from shortlist_pipeline._models import TableModel, load_model
-from shortlist_pipeline._models.folder import is_opened_lazily, read_manifest
-from shortlist_pipeline._outputs.tables import write_table
+from shortlist_pipeline._models import TableModel, load_model, save_model
+from shortlist_pipeline._models.folder import read_manifest
+from shortlist_pipeline._outputs.tables import check_table_target
 from shortlist_pipeline._store import Location
+from shortlist_pipeline._training.examples import Examples
 
 
-def predict(
-    address: Location, source: str, reading: dict[str, Any], out: Location, force: bool, workspace: Workspace
-) -> str:
-    """Write the table. Returns a line for the user."""
-    manifest = read_manifest(address)
-    model = _with_schema(load_model(address))
-    data = workspace.open(source, reading | {"schema": model.schema})
-    if "candidates" in reading:
-        log.info("The candidates play no part in a prediction. `shortlist clean` chooses among them.")
+def predict(model: Any, source: Any, *, keep_table: bool = False, **given: Any) -> tuple[str, pa.Table | None]:
+    """A line for the user, and the table if it is to be kept. `model` is a model or its address."""
+    options = Options.of(given)
+    with Workspace(source, options, check_table_target, model) as workspace:
+        address = next(map(Location, paths_of(model)), None)
+        model = _with_schema(load_model(address) if address else model)
+        data = workspace.open(schema=model.schema)
+        if "candidates" in options.reading:
+            log.info("The candidates play no part in a prediction. `shortlist clean` chooses among them.")
+        verdicts = _verdicts(model, address, _model_features(model, data), workspace)
+        columns = (verdict_columns(span, verdicts, data.ids, model.label_names) for span in fixed_spans(len(data), 512))
+        return f"Labelled {counted(len(data), 'row')}.", workspace.deliver(map(pa.table, columns), keep_table)
+
+
+def _verdicts(model: TableModel, address: Location | None, X: Rows, workspace: Workspace) -> Verdicts:
+    if address is None and workspace.client is not None:  # a task gets an address, never the client's arrays
+        save_model(model, address := workspace.folder / "model", force=True)
+        model = load_model(address)
     workspace.require_access(readable=address)
-    X = _model_features(model, data)
-    blocks = spans(data.n_rows, row_bytes(X) + 64 * len(model.label_names))
-    if is_opened_lazily(manifest):  # the learner itself goes through its rows block by block
-        verdicts = among_all_labels(model, X)
-    elif workspace.client is None:
-        verdicts = Verdicts(*map_blocks("predict", _predict_block, blocks, X, model))
-    else:
-        verdicts = Verdicts(*map_blocks("predict", _predict_from_store, blocks, X, str(address), manifest["checksum"]))
-    columns = (verdict_columns(span, verdicts, data.ids, model.label_names) for span in fixed_spans(data.n_rows, 512))
-    write_table(out, map(pa.table, columns), force)
-    return f"Labelled {counted(data.n_rows, 'row')}."
+    if is_lazy(getattr(model.learner, "transduction_", None)):  # so large that the learner itself goes by blocks
+        return among_all_labels(model, X)
+    blocks = spans(X.shape[0], row_bytes(X) + 64 * len(model.label_names))
+    if workspace.client is None or address is None:
+        return Verdicts(*map_blocks("predict", _predict_block, blocks, X, model))
+    checksum = read_manifest(address)["checksum"]
+    return Verdicts(*map_blocks("predict", _predict_from_store, blocks, X, str(address), checksum))
 
 
-def _predict_block(span: slice, X: Rows, model: TableModel) -> tuple[Block, ...]:
+def _predict_block(span: slice, X: Rows, model: TableModel) -> tuple[Rows, ...]:
     return tuple(among_all_labels(model, X[span]))
 
 
-def _predict_from_store(span: slice, X: Rows, address: str, checksum: str) -> tuple[Block, ...]:
+def _predict_from_store(span: slice, X: Rows, address: str, checksum: str) -> tuple[Rows, ...]:
     return _predict_block(span, X, _opened(address, checksum))
 
 
@@ -87,7 +93,7 @@ def _with_schema(model: Any) -> TableModel:
     return replace(model, feature_names=columns, schema=schema)
 
 
-def _model_features(model: TableModel, data: Data) -> Rows:
+def _model_features(model: TableModel, data: Examples) -> Rows:
     """A file was read by the model's schema, but a store has its own features, in its own order."""
     assert model.schema is not None
     wanted, own = feature_names(model.schema), data.feature_names

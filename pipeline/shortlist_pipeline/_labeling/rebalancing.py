@@ -23,29 +23,33 @@ from shortlist._blocks import (
     with_values,
 )
 from shortlist._errors import InputError
+from shortlist._metric_table import SINGLE
 from shortlist._readers import LIMITS
-from shortlist._toolkit import Preparation, fit_preparation
+from shortlist._toolkit import Preparation
 from shortlist_pipeline._engines.placement import oversampled_growth
-from shortlist_pipeline._labeling.data import ROW_FIELDS, Data, has_truth
+from shortlist_pipeline._labeling.fitting import training_part
 from shortlist_pipeline._labeling.label_table import label_cells, row_names
-from shortlist_pipeline._labeling.training import blank_rows, has_several_true_labels, training_part
+from shortlist_pipeline._labeling.options import Options
 from shortlist_pipeline._labeling.workspace import Workspace, in_one_task
 from shortlist_pipeline._messages import counted, log
-from shortlist_pipeline._outputs.tables import REBALANCED_COLUMNS, SUFFIXES, check_table_target, suffix_of, write_table
+from shortlist_pipeline._outputs.tables import REBALANCED_COLUMNS, SUFFIXES, check_table_target, suffix_of
 from shortlist_pipeline._store import Location, write_store
 from shortlist_pipeline._store.writing import check_target
+from shortlist_pipeline._training.examples import DESCRIPTION, Examples
+from shortlist_pipeline._training.methods import find_sampler, make_sampler
+from shortlist_pipeline._training.training import blank_rows, prepare
 
 
 @dataclass(frozen=True, eq=False)
 class _Part:
     """The given rows or the new ones."""
 
-    data: Data
+    data: Examples
     is_new: bool
     origin: Rows
 
 
-def check_rebalance_target(out: Location, force: bool) -> None:
+def _check_target(out: Location, force: bool) -> None:
     if suffix_of(out) in SUFFIXES:
         check_table_target(out, force)
     elif suffix_of(out) in ("", ".zarr"):
@@ -54,43 +58,45 @@ def check_rebalance_target(out: Location, force: bool) -> None:
         raise InputError(f"{out}: end the name in .zarr for a store, or in .csv or .parquet for a table.")
 
 
-def rebalance(
-    source: str, reading: dict[str, Any], sampler: Any, scale: str, out: Location, force: bool, workspace: Workspace
-) -> str:
-    """Write the store or the table. Returns a line for the user."""
-    data, is_table = training_part(workspace.open(source, reading, oversampled_growth)), suffix_of(out) in SUFFIXES
-    if has_several_true_labels(data):
-        raise InputError(f"{source}: some rows have several true labels, and the samplers need data with one per row.")
-    if is_table and data.X.shape[1] + 6 > LIMITS["columns"]:
-        raise InputError(f"{out}: {data.X.shape[1]:,} features are too many for a table. End the name in .zarr.")
-    if not is_table:
-        workspace.require_access(writable=workspace.out_folder)
-    parts = (_Part(data, False, scatter(np.arange(data.n_rows))), _new_rows(data, sampler, scale))
-    if is_table:
-        write_table(out, _tables(parts), force)
-    else:
-        in_one_task("write-store", _write_store, out, parts, force, workspace.chunk_rows)
-    return f"Added {counted(parts[1].origin.shape[0], 'new row')} to {counted(data.n_rows, 'given row')}."
+def rebalance(source: Any, *, keep_table: bool = False, **given: Any) -> tuple[str, pa.Table | None]:
+    """A line for the user, and the table if it is to be kept. With `out` it is written, or else a store is."""
+    options = Options.of(given, "sampling", "set", "scale", "seed", "neighbors")
+    workspace = Workspace(source, options, _check_target)
+    method, out = options.with_settings(find_sampler(options.sampling)), workspace.out
+    sampler = make_sampler(method, seed=options.seed, neighbors=options.neighbors)
+    store, table = None if out is None or suffix_of(out) in SUFFIXES else out, None
+    with workspace:
+        data = training_part(workspace.open(oversampled_growth))
+        if data.has_several_true_labels():
+            raise InputError(f"{data.source}: some rows have several true labels, and the samplers need one per row.")
+        if not store and data.X.shape[1] + 6 > LIMITS["columns"]:
+            raise InputError(f"{data.X.shape[1]:,} features are too many for a table. Give --out a name in .zarr.")
+        if store:
+            workspace.require_access(writable=Location(store.url.rpartition("/")[0] or "/"))
+        parts = (_Part(data, False, scatter(np.arange(len(data)))), _new_rows(data, sampler, options.scale))
+        if store:
+            in_one_task("write-store", _write_store, store, parts, options.force, options.chunk_rows)
+        else:
+            table = workspace.deliver(_tables(parts), keep_table)
+    return f"Added {counted(parts[1].origin.shape[0], 'new row')} to {counted(len(data), 'given row')}.", table
 
 
-def _new_rows(data: Data, sampler: Any, scale: str) -> _Part:
-    used = np.flatnonzero(~blank_rows(data))
-    if len(used) < data.n_rows:
-        log.info("Kept, but used for nothing: %s (no candidate).", counted(data.n_rows - len(used), "blank row"))
-    given = data.take(used)
-    preparation = fit_preparation(given.X, scale)
-    X, Y = sampler.fit_resample(preparation.apply(given.X), given.candidates)
-    new = range(given.n_rows, X.shape[0])
-    X, Y, origin = take_rows(X, new), take_rows(Y, new), take_rows(sampler.origin_, new)
+def _new_rows(data: Examples, sampler: Any, scale: str) -> _Part:
+    used = np.flatnonzero(~blank_rows(data, SINGLE))
+    if len(used) < len(data):
+        log.info("Kept, but used for nothing: %s (no candidate).", counted(len(data) - len(used), "blank row"))
+    rows = prepare(data, SINGLE, scale).replenished(sampler)
+    new = range(len(used), rows.X.shape[0])
+    X, Y, origin = take_rows(rows.X, new), take_rows(rows.Y, new), take_rows(rows.sampler.origin_, new)
     if scale != "none" and len(new):
-        X = map_rows(_in_own_units, X, reorder("own-units", given.X, origin), args=(preparation,))
-    rows = Data(data.source, data.label_names, data.feature_names, data.schema, data.notes, X, Y)
-    return _Part(rows, True, scatter(used[compute(origin)]))
+        X = map_rows(_in_own_units, X, reorder("own-units", data.take(used).X, origin), args=(rows.preparation,))
+    added = Examples(data.source, X, Y, **{name: getattr(data, name) for name in DESCRIPTION})
+    return _Part(added, True, scatter(used[compute(origin)]))
 
 
 def _in_own_units(new: Block, sources: Block, preparation: Preparation) -> Block:
     """Each row's step from its source is scaled back, so what a new row shares with its source stays exact."""
-    filled = Preparation(preparation.fill).apply(sources)
+    filled = Preparation(preparation.fill).apply(sources)[:]
     step = new - preparation.apply(sources)
     if preparation.factor is None:  # rows were scaled to unit length
         lengths = np.sqrt((filled * filled).sum(axis=1))
@@ -120,14 +126,14 @@ def _write_store(out: Location, parts: tuple[_Part, _Part], force: bool, chunk_r
     def pieces() -> Iterator[dict[str, Block]]:
         for start, part in _blocks(parts, row_bytes(given.X) + row_bytes(given.candidates)):
             block = part.data
-            piece = {name: rows for name in ROW_FIELDS if (rows := getattr(block, name)) is not None}
+            piece = block.rows
             if given.truth is not None:
-                piece["truth_known"] = has_truth(block)
+                piece["truth_known"] = block.has_truth()
             if part.is_new and block.ids is not None:
-                piece["ids"] = np.array([f"{name}#{row}" for row, name in enumerate(block.ids, start)], dtype=object)
-            yield piece | {"origin": part.origin, "is_new": np.full(block.n_rows, part.is_new)}
+                piece["ids"] = np.array([f"{name}#{row}" for row, name in enumerate(piece["ids"], start)], dtype=object)
+            yield piece | {"origin": part.origin, "is_new": np.full(len(block), part.is_new)}
 
-    description = {name: getattr(given, name) for name in ("label_names", "feature_names", "schema", "notes")}
+    description = {name: getattr(given, name) for name in DESCRIPTION}
     write_store(out, pieces(), description, chunk_rows=chunk_rows, force=force)
 
 
@@ -143,7 +149,7 @@ def _tables(parts: tuple[_Part, _Part]) -> Iterator[pa.Table]:
         for name, rows in (("shortlist_group", block.groups), ("shortlist_fold", block.folds)):
             if rows is not None:
                 columns[name] = row_names(rows, slice(None))
-        sources = row_names(None, part.origin) if block.ids is None else row_names(block.ids, slice(None))
-        columns |= zip(REBALANCED_COLUMNS, (pa.array(np.full(block.n_rows, part.is_new)), sources), strict=True)
+        sources = row_names(None, part.origin[:]) if block.ids is None else row_names(block.ids, slice(None))
+        columns |= zip(REBALANCED_COLUMNS, (pa.array(np.full(len(block), part.is_new)), sources), strict=True)
         values = [pa.array(column, from_pandas=True) for column in to_dense(block.X).T]
         yield pa.table([*values, *columns.values()], names=[*features, *columns])

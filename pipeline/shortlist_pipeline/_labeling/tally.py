@@ -6,7 +6,7 @@ from scipy import sparse
 
 from shortlist._blocks import Block, entry_rows, is_csr
 from shortlist._toolkit import normalized, summarize_features
-from shortlist_pipeline._labeling.data import Data, has_truth
+from shortlist_pipeline._training.examples import Examples
 
 MOST_PAIRED_LABELS = 2048
 
@@ -27,17 +27,17 @@ class Tally:
         self.id_hashes: list[np.ndarray] = []
         self.first_blank: int | None = None
 
-    def add(self, block: Data) -> None:
-        self._add_candidates(block.candidates)
+    def add(self, block: Examples) -> None:
+        self._add_candidates(block.candidates[:])
         if block.truth is not None:
             self._add_truth(block)
         summary = summarize_features(block.X)
         self.least, self.most = np.minimum(self.least, summary.least), np.maximum(self.most, summary.most)
-        self.n_missing += int((block.n_rows - summary.known).sum())
-        self.row_hashes.append(_row_hashes(block.X))
+        self.n_missing += int((len(block) - summary.known).sum())
+        self.row_hashes.append(_row_hashes(block.X[:]))
         if block.ids is not None:
-            self.id_hashes.append(hash_array(block.ids.astype(object), categorize=False))
-        self.n_rows += block.n_rows
+            self.id_hashes.append(hash_array(block.ids[:].astype(object), categorize=False))
+        self.n_rows += len(block)
 
     def _add_candidates(self, Y: sparse.csr_array) -> None:
         sizes, n_labels = np.diff(Y.indptr), Y.shape[1]
@@ -51,11 +51,11 @@ class Tally:
         if self.pairs is not None:
             self.pairs += (Y.T @ Y).toarray()
 
-    def _add_truth(self, block: Data) -> None:
-        truth, Y = sparse.csr_array(block.truth), block.candidates
+    def _add_truth(self, block: Examples) -> None:
+        truth, Y = sparse.csr_array(block.truth), block.candidates[:]
         sizes = np.diff(truth.indptr)
         self.true_counts += np.bincount(truth.indices, minlength=Y.shape[1])
-        self.n_known += int(has_truth(block).sum())
+        self.n_known += int(block.has_truth().sum())
         self.n_several_true += int((sizes > 1).sum())
         self.n_truth_outside += int(((truth.multiply(Y).sum(axis=1) < sizes) & (np.diff(Y.indptr) > 0)).sum())
 

@@ -20,9 +20,7 @@ from shortlist._blocks import (
 from shortlist._metric_table import MULTI
 from shortlist._toolkit import best_candidate, normalized, on_candidates, one_hot, row_maxima, threshold_candidates
 from shortlist_pipeline._models import TableModel
-from shortlist_pipeline._sweep.folds import in_form_for
-
-_SCORED_BY_VOTES = ("IPAL", "HALE", "MLKNN")
+from shortlist_pipeline._training.methods import in_form_for
 
 
 class Verdicts(NamedTuple):
@@ -34,13 +32,13 @@ class Verdicts(NamedTuple):
 
 
 def among_candidates(model: TableModel, X: Rows, Y: SparseRows) -> Verdicts:
-    """For the rows that the model was trained on."""
+    """For the rows that the model was trained on, whose features are prepared already."""
     learner, chosen = model.learner, None
     if hasattr(learner, "label_distributions_"):
         confidence = learner.label_distributions_
         chosen = getattr(learner, "transduction_", None) if model.task == MULTI else None
     else:  # a user's own estimator
-        confidence = _confidence(model, model.prepare(X))
+        confidence = _confidence(model, X)
     blocks = spans(Y.shape[0], 8 * row_bytes(Y))
     return Verdicts(*map_blocks("judge-candidates", _judge_candidates, blocks, confidence, chosen, Y, model.task))
 
@@ -61,7 +59,7 @@ def _confidence(model: TableModel, X: Rows) -> Rows:
     X = in_form_for(learner, X)[0]
     if hasattr(learner, "predict_proba"):
         return learner.predict_proba(X)
-    are_votes = type(learner).__name__ in _SCORED_BY_VOTES
+    are_votes = getattr(learner, "_scores_are", "margins") != "margins"
     return map_rows(_squashed, learner.decision_function(X), args=(are_votes, model.task))
 
 

@@ -1,1 +1,1 @@
-"""Sweeps: a spec becomes a plan of fits, which a driver hands to workers in units and collects in a run folder."""
+"""Sweeps. A `spec` becomes a `plan` of fits, which the `driver` hands out in units for a `worker` to do."""

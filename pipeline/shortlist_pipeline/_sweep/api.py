@@ -1,7 +1,7 @@
 """A sweep from start to end."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,19 +12,22 @@ from distributed import Client
 
 from shortlist._errors import InputError
 from shortlist_pipeline._cluster import ClusterConfig, check_access, check_workers, choose_cluster, connect, on_workers
+from shortlist_pipeline._engines.placement import worker_memory
 from shortlist_pipeline._messages import log
+from shortlist_pipeline._progress import reporting
 from shortlist_pipeline._runs import Lease, Run, RunFolder
 from shortlist_pipeline._runs.reading import finished_fits
 from shortlist_pipeline._store import DamagedData, Location
-from shortlist_pipeline._sweep.detached import detach
-from shortlist_pipeline._sweep.job import Job, carry_out, conclude, discard_damaged, discard_report
-from shortlist_pipeline._sweep.methods import check_users_class
-from shortlist_pipeline._sweep.placing import blockwise_sources, is_small, worker_memory
-from shortlist_pipeline._sweep.plan import Plan, check_methods, count_fits, make_plan
-from shortlist_pipeline._sweep.progress import Heartbeat, Progress
-from shortlist_pipeline._sweep.request import Request, load_request
-from shortlist_pipeline._sweep.sources import Found, find_files, open_source
-from shortlist_pipeline._sweep.work import Protocol, Unit, without
+from shortlist_pipeline._sweep.driver.detached import detach
+from shortlist_pipeline._sweep.driver.heartbeat import Heartbeat, Progress
+from shortlist_pipeline._sweep.driver.job import Job, carry_out, conclude, discard_damaged, discard_report
+from shortlist_pipeline._sweep.plan.changes import redone_fits
+from shortlist_pipeline._sweep.plan.fits import Plan, check_methods, count_fits, make_plan
+from shortlist_pipeline._sweep.plan.placing import blockwise_sources, is_small
+from shortlist_pipeline._sweep.plan.sources import Found, find_files, open_source
+from shortlist_pipeline._sweep.plan.units import Protocol, Unit, without
+from shortlist_pipeline._sweep.spec.request import Request, load_request
+from shortlist_pipeline._training.methods import Method, users_class
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,7 @@ class Running:
     inline_if_small: bool = False
     detach: bool = False
     profile: bool = False
-    report: bool = True
-    show: Callable[[Progress], None] | None = None
+    is_kept: bool = True  # False for a run in a temporary folder, which needs no report and cannot be resumed
 
 
 def run_sweep(
@@ -48,7 +50,7 @@ def run_sweep(
     Parameters
     ----------
     spec : str, path or mapping
-        A YAML file, a preset's name, or a spec's keys as a mapping.
+        A YAML file, a preset's name, or a spec's keys as a mapping. There, a data set's `path` may be a data frame.
     out : str or path
         The run's folder, or any fsspec URL. It must be new, empty or a run.
     data : str or path, optional
@@ -69,15 +71,15 @@ def run_sweep(
     >>> from sklearn.datasets import load_iris
     >>> loopback = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
     >>> with tempfile.TemporaryDirectory() as folder, Client(processes=False, **loopback) as client:
-    ...     load_iris(as_frame=True).frame.to_csv(f"{folder}/iris.csv", index=False)
-    ...     iris = {"path": "iris.csv", "truth": "target"}
+    ...     iris = {"name": "iris", "path": load_iris(as_frame=True).frame, "truth": "target"}
     ...     spec = {"datasets": [iris], "folds": 3, "noise": {"p": 0.5, "r": 1}, "learners": ["plknn"]}
-    ...     results = run_sweep(spec, f"{folder}/run", data=folder, client=client)
+    ...     results = run_sweep(spec, folder, client=client)
     >>> results["status"].tolist()
     ['ok', 'ok', 'ok']
     """
     running = Running(choose_cluster()) if client is None else Running(ClusterConfig(), client)
-    run = sweep(load_request(spec, data), Location(out), running)
+    with reporting():
+        run = sweep(load_request(spec, data), Location(out), running)
     assert run is not None
     return run.results.reset_index(drop=True)
 
@@ -102,7 +104,7 @@ def sweep(request: Request, out: Location, running: Running) -> Run | None:
                 repaired.add(str(damage))
                 log.warning("Some of the run's cache is damaged, and is made again.")
             else:
-                return None if handed_over else conclude(folder, report=running.report)
+                return None if handed_over else conclude(folder, report=running.is_kept)
 
 
 def dry_run(request: Request, out: Location | None) -> tuple[Plan, list[Unit]]:
@@ -156,6 +158,8 @@ def _attempt(request: Request, found: Found, running: Running, client: Client | 
     progress.total, progress.failed = count_fits(plan.units), 0
     progress.done = progress.total - count_fits(units)
     _announce(plan, progress)
+    if redone := redone_fits(folder, plan, units):
+        log.warning("%s", redone)
     with ExitStack() as stack:
         if units and client is None and not (running.inline_if_small and is_small(units, protocol)):
             client = stack.enter_context(connect(running.cluster))
@@ -172,7 +176,12 @@ def _attempt(request: Request, found: Found, running: Running, client: Client | 
             detach(job, client, heartbeat)
             return True
         if units:
-            carry_out(job, client, heartbeat, running.show)
+            try:
+                carry_out(job, client, heartbeat)
+            except BaseException as error:
+                if running.is_kept and not isinstance(error, InputError):
+                    error.add_note(f"The finished fits are kept in {folder}. Run the same command again to resume.")
+                raise
     return False
 
 
@@ -193,4 +202,8 @@ def _check_cluster(client: Client, units: list[Unit], folder: RunFolder) -> None
     check_access(client, writable=folder.location, readable=sorted(stores, key=str))
     methods = {method for unit in units for method in (unit.sampler, *(fit.learner for fit in unit.fits))}
     for name, method in {method.name: method for method in methods if method.source}.items():
-        on_workers(client, f"load {name}", "Every worker needs the same file.", check_users_class, method)
+        on_workers(client, f"load {name}", "Every worker needs the same files.", _load, method)
+
+
+def _load(method: Method) -> None:
+    users_class(method)  # the class itself stays on the worker

@@ -16,7 +16,7 @@ from shortlist_pipeline._cli import main
 from shortlist_pipeline._cli.options import parse_settings
 from shortlist_pipeline._sweep.api import dry_run
 from shortlist_pipeline._sweep.demo import write_demo
-from shortlist_pipeline._sweep.request import load_request
+from shortlist_pipeline._sweep.spec.request import load_request
 from support.clusters import TESTS
 from support.sweeps import bird_spec, run, shortlist, spec_file
 

@@ -18,7 +18,7 @@ from shortlist_pipeline._cluster import choose_cluster
 from shortlist_pipeline._runs import read_run, read_status
 from shortlist_pipeline._store import Location
 from shortlist_pipeline._sweep.api import Running, sweep
-from shortlist_pipeline._sweep.request import load_request
+from shortlist_pipeline._sweep.spec.request import load_request
 from support.clusters import PATIENCE, Cluster, is_gone, start_command, wait_until
 from support.sweeps import assert_same_results, bird_spec, bird_table, redone, run, shortlist, spec_file
 
@@ -246,7 +246,7 @@ def test_detach_status_and_cancel_over_tls_with_the_workers_replaced(held, tmp_p
 
 
 def test_the_performance_report_names_the_stages(cluster, tmp_path):
-    running = Running(choose_cluster(cluster.file), profile=True, report=False)
+    running = Running(choose_cluster(cluster.file), profile=True, is_kept=False)
     sweep(load_request(bird_spec(tmp_path)), Location(tmp_path / "run"), running)
     assert "fit birds" in (tmp_path / "run/performance.html").read_text()
 

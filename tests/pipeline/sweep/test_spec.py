@@ -4,10 +4,10 @@ import pytest
 
 from shortlist._errors import InputError
 from shortlist_pipeline._sweep.api import dry_run
-from shortlist_pipeline._sweep.plan import check_methods, count_fits
+from shortlist_pipeline._sweep.plan.fits import check_methods, count_fits
+from shortlist_pipeline._sweep.plan.sources import find_files
 from shortlist_pipeline._sweep.presets import preset_names
-from shortlist_pipeline._sweep.request import load_request
-from shortlist_pipeline._sweep.sources import find_files
+from shortlist_pipeline._sweep.spec.request import load_request
 from support.sweeps import bird_table, run
 
 DATA = "datasets:\n  - {path: birds.csv, candidates: maybe, truth: bird}\n"

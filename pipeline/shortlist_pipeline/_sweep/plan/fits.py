@@ -4,9 +4,9 @@ import hashlib
 import json
 import platform
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from importlib.metadata import PackageNotFoundError, version
+from functools import cache
+from importlib.metadata import version
 from itertools import product
 from math import prod
 from typing import Any
@@ -14,13 +14,15 @@ from typing import Any
 from shortlist import __version__
 from shortlist._errors import InputError
 from shortlist._metric_table import MULTI, SINGLE
-from shortlist_pipeline._sweep.methods import Method, make_learner, make_sampler
-from shortlist_pipeline._sweep.request import Part, Request
-from shortlist_pipeline._sweep.sources import Found, Opened
-from shortlist_pipeline._sweep.spec import Noise, Spec, check_fit_count, grid
-from shortlist_pipeline._sweep.work import Fit, Split, Unit
+from shortlist_pipeline._code import code_digest
+from shortlist_pipeline._sweep.plan.sources import Found, Opened
+from shortlist_pipeline._sweep.plan.units import Fit, Split, Unit
+from shortlist_pipeline._sweep.spec.keys import Noise, Spec, check_fit_count, grid
+from shortlist_pipeline._sweep.spec.request import Part, Request
+from shortlist_pipeline._training.methods import Method, make_learner, make_sampler
 
-_RECORDED = ("numpy", "scipy", "scikit-learn", "numba", "pynndescent", "pandas", "dask", "distributed", "zarr")
+_NUMERICAL = ("numpy", "scipy", "scikit-learn", "numba", "pynndescent", "lightgbm")  # part of each fit's identity
+_RECORDED = (*_NUMERICAL, "pandas", "dask", "distributed", "zarr")
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,21 +93,23 @@ def make_plan(request: Request, found: Found, opened: list[Opened]) -> Plan:
         )
     ]
     defaults = {key: getattr(spec, key) for key in ("seed", "folds", "repeats", "scale", "neighbors")}
+    users = [method for part in found.files for method in part.samplers | part.learners if method.source]
     manifest = {
         "name": request.name,
         "description": spec.description,
         "spec": defaults | request.content,
         "seed": spec.seed,
-        "versions": _versions(),
+        "versions": {"shortlist": __version__, "python": platform.python_version(), **_versions(_RECORDED)},
+        "modules": {"shortlist": code_digest(), **_versions(_NUMERICAL)}
+        | {
+            f"""{module.replace(".", "/")}.py""": digest
+            for method in users
+            for module, digest in method.modules.items()
+        },
         "leaking": any(unit.leaking for unit in units),
         "missing_datasets": found.missing,
         "datasets": {item.source.name: item.description for item in opened},
-        "code": {
-            method.name: method.source
-            for part in found.files
-            for method in part.samplers | part.learners
-            if method.source
-        },
+        "code": {method.name: method.source for method in users},
     }
     return Plan(units, manifest)
 
@@ -127,7 +131,7 @@ def _unit(spec: Spec, split: Split, noise: Noise, sampler: Method, learners: Ite
     source = split.source
     shared = json.dumps(
         [
-            [__version__, spec.seed, spec.neighbors],
+            [code_digest(), _versions(_NUMERICAL), spec.seed, spec.neighbors],
             [source.name, source.digest, source.task, source.scale, source.split, source.folds, source.n_rows],
             [split.repeat, split.fold, split.train_share, noise.label],
             _identity(sampler),
@@ -142,9 +146,6 @@ def _identity(method: Method) -> str:
     return f"{method.name} {method.settings_json} {tuned} {method.source}"
 
 
-def _versions() -> dict[str, str]:
-    versions = {"shortlist": __version__, "python": platform.python_version()}
-    for package in _RECORDED:
-        with suppress(PackageNotFoundError):
-            versions[package] = version(package)
-    return versions
+@cache
+def _versions(packages: tuple[str, ...]) -> dict[str, str]:
+    return {package: version(package) for package in packages}

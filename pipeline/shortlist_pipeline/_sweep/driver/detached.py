@@ -13,8 +13,8 @@ from shortlist._errors import InputError
 from shortlist_pipeline._messages import Stopped, log
 from shortlist_pipeline._runs.lease import holder
 from shortlist_pipeline._store import DamagedData
-from shortlist_pipeline._sweep.job import Job, carry_out, conclude, discard_damaged
-from shortlist_pipeline._sweep.progress import Heartbeat
+from shortlist_pipeline._sweep.driver.heartbeat import Heartbeat
+from shortlist_pipeline._sweep.driver.job import Job, carry_out, conclude, discard_damaged
 
 _READY = "ready"
 
@@ -85,7 +85,7 @@ def _main() -> None:
     try:
         with client, Heartbeat(lease, progress) as heartbeat:
             try:
-                carry_out(job, client, heartbeat, show=None)
+                carry_out(job, client, heartbeat)
             except DamagedData as damage:
                 if not discard_damaged(damage, lease.folder):
                     raise

@@ -11,12 +11,13 @@ from shortlist._metric_table import MULTI, SINGLE
 from shortlist.model_selection import assign_folds
 from shortlist_pipeline._messages import log
 from shortlist_pipeline._store import Location, Store, ensure_store
-from shortlist_pipeline._sweep.files import DataFolder
-from shortlist_pipeline._sweep.folds import given_folds
-from shortlist_pipeline._sweep.methods import learner_task
-from shortlist_pipeline._sweep.request import Part, Request
-from shortlist_pipeline._sweep.spec import DatasetEntry, Noise
-from shortlist_pipeline._sweep.work import Source
+from shortlist_pipeline._sweep.plan.units import Source
+from shortlist_pipeline._sweep.spec.files import DataFolder
+from shortlist_pipeline._sweep.spec.keys import DatasetEntry, Noise
+from shortlist_pipeline._sweep.spec.request import Part, Request
+from shortlist_pipeline._training.methods import learner_task
+
+FILE_OPTIONS = ("test", "votes")
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def find_files(request: Request) -> Found:
     found = Found({}, {})
     for part in request.parts:
         entry = part.entry
-        if files := folder.files_of(entry):
+        if files := [name for name in entry.path if name in request.in_memory] or folder.files_of(entry):
             found.files[part] = files
         else:
             origin = f" from {entry.origin}" if entry.origin else ""
@@ -64,11 +65,9 @@ def find_files(request: Request) -> Found:
 
 def open_source(request: Request, part: Part, files: list[str], cache: Location) -> Opened:
     entry, spec = part.entry, request.spec
-    options = entry.read_options
-    if test := options.get("test"):
-        resolve = DataFolder(request.data).resolve
-        options["test"] = resolve(test) if isinstance(test, str) else [resolve(path) for path in test]
-    store = ensure_store(files if len(files) > 1 else files[0], cache, chunk_rows=spec.chunk_rows, **options)
+    options = {key: _located(request, key, value) for key, value in entry.read_options.items()}
+    given = request.in_memory.get(files[0], files)
+    store = ensure_store(given, cache, chunk_rows=spec.chunk_rows, **options)
     try:
         split, folds, n_rows, notes = _splitting(store, entry, spec.folds)
         truth = None if store.truth is None else _summarize_truth(store, n_rows)
@@ -98,6 +97,27 @@ def open_source(request: Request, part: Part, files: list[str], cache: Location)
         "notes": [*store.notes, *notes],
     }
     return Opened(part, source, noises, description)
+
+
+def _located(request: Request, key: str, value: Any) -> Any:
+    """A reading option's value, with the files that it names found as the data's own are."""
+    if key not in FILE_OPTIONS or not value:
+        return value
+    if isinstance(value, list):
+        return [_located(request, key, path) for path in value]
+    return request.in_memory[value] if value in request.in_memory else DataFolder(request.data).resolve(value)
+
+
+def given_folds(store: Store) -> np.ndarray:
+    """Each row's test fold by the source's own word. A row that is never tested has -1."""
+    if store.is_test is not None:
+        return np.where(compute(store.is_test), 0, -1)
+    assert store.folds is not None
+    names, folds = np.unique(compute(store.folds), return_inverse=True)
+    try:
+        return np.argsort(np.argsort(names.astype(float), kind="stable"))[folds]  # so that 10 comes after 9
+    except ValueError:
+        return folds
 
 
 def _splitting(store: Store, entry: DatasetEntry, default_folds: int) -> tuple[str, int, int, list[str]]:
@@ -159,7 +179,7 @@ def _check_noise(noise: Noise, task: str, truth: _TruthSummary | None) -> None:
 
 
 def _check_shares(shares: list[float | None], store: Store, split: str, folds: int) -> None:
-    most = 1 - (compute(store.is_test).mean() if split == "test part" else 1 / folds)
+    most = 1 - (np.mean(given_folds(store) == 0) if split == "test part" else 1 / folds)
     for share in shares:
         if share is not None and share > most + 1e-9:
             raise InputError(f"train_share {share:g} is more than the {most:.3g} of the rows that are not under test.")

@@ -14,15 +14,15 @@ from distributed import Client
 from threadpoolctl import ThreadpoolController
 
 from shortlist._blocks import use_engine
-from shortlist_pipeline._engines import DaskEngine, SharingEngine, reusing_memory
+from shortlist_pipeline._engines import DaskEngine, SharingEngine
 from shortlist_pipeline._messages import log
 from shortlist_pipeline._runs import Outcome
 from shortlist_pipeline._runs.folder import read_json, write_json
 from shortlist_pipeline._runs.tables import outcome_table, write_table
-from shortlist_pipeline._sweep.folds import Folds
-from shortlist_pipeline._sweep.guard import GUARD, Step, StepLost
-from shortlist_pipeline._sweep.unit import do_unit
-from shortlist_pipeline._sweep.work import Protocol, Unit, without
+from shortlist_pipeline._sweep.plan.units import Protocol, Unit, without
+from shortlist_pipeline._sweep.worker.folds import Folds
+from shortlist_pipeline._sweep.worker.guard import GUARD, Step, StepLost
+from shortlist_pipeline._sweep.worker.unit import do_unit
 
 _STORE_SECONDS = 2.0  # the most finished work that a task holds without storing it
 
@@ -142,7 +142,7 @@ def _in_memory(protocol: Protocol, units: list[Unit]) -> Events:
         _workspace.clear()
         _workspace[protocol] = Folds(protocol, in_memory=True), SharingEngine(protocol.folder.stages)
     folds, engine = _workspace[protocol]
-    with _thread_pools(len(sys.modules)).limit(limits=1), reusing_memory(), use_engine(engine), _only_warnings():
+    with _thread_pools(len(sys.modules)).limit(limits=1), use_engine(engine), _only_warnings():
         for unit in units:
             yield from do_unit(unit, protocol, folds)
 

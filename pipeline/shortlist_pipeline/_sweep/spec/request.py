@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from shortlist import Dataset
 from shortlist._errors import InputError, did_you_mean
 from shortlist_pipeline._documents import Document, Place
-from shortlist_pipeline._sweep.methods import Method, find_learner, find_sampler
 from shortlist_pipeline._sweep.presets import preset_names, preset_text
-from shortlist_pipeline._sweep.spec import DatasetEntry, Spec
+from shortlist_pipeline._sweep.spec.keys import DatasetEntry, Spec
+from shortlist_pipeline._training.methods import Method, find_learner, find_sampler
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,18 +30,23 @@ class Request:
     name: str
     data: str  # where relative paths start
     parts: list[Part]
+    in_memory: dict[str, Any]  # data frames and data sets, by the names that stand for them in `content`
 
 
 def load_request(
-    source: str | Path | Mapping[str, Any] | Document,
+    source: str | Path | Mapping[str, Any],
     data: str | Path | None = None,
     *,
     overrides: Mapping[str, Any] | None = None,
     datasets: Sequence[str] = (),
     learners: Sequence[str] = (),
+    title: str = "spec",
 ) -> Request:
     """`source` is a YAML file, a preset's name or a mapping. `datasets` and `learners` keep only those named."""
-    document, folder = _open(source)
+    in_memory: dict[str, Any] = {}
+    document, folder = (
+        (Document(title, _set_aside(source, in_memory)), Path()) if isinstance(source, Mapping) else _open(source)
+    )
     content = document.plain()
     if not isinstance(content, dict):
         raise InputError(f"{document.name}: a spec needs the keys datasets and learners. See `shortlist preset`.")
@@ -58,14 +64,31 @@ def load_request(
             samplers = _methods(document, _placed(spec, index, "samplers"), find_sampler, folders)
             parts.append(Part(entry, samplers, _methods(document, chosen, find_learner, folders)))
     name = spec.name or Path(document.name).stem
-    return Request(document, content, spec, name, str(folder if data is None else data), parts)
+    return Request(document, content, spec, name, str(folder if data is None else data), parts, in_memory)
 
 
-def _open(source: str | Path | Mapping[str, Any] | Document) -> tuple[Document, Path]:
-    if isinstance(source, Document):
-        return source, Path()
-    if isinstance(source, Mapping):
-        return Document("spec", source), Path()
+def _set_aside(spec: Mapping[str, Any], in_memory: dict[str, Any]) -> Mapping[str, Any]:
+    """The spec with a name in place of each data frame or data set, which goes into `in_memory`."""
+
+    def named(key: str, value: Any) -> Any:
+        if not (hasattr(value, "columns") or isinstance(value, Dataset)):
+            return value
+        in_memory[name := f"{key} in memory ({len(in_memory) + 1})"] = value
+        return name
+
+    def entry(given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given
+        keys = {key: named(key, value) for key, value in given.items()}
+        return keys if keys.get("path") is given.get("path") else {"name": "data"} | keys
+
+    entries = spec.get("datasets")
+    if entries is None:
+        return spec
+    return {**spec, "datasets": list(map(entry, entries)) if isinstance(entries, list | tuple) else entry(entries)}
+
+
+def _open(source: str | Path) -> tuple[Document, Path]:
     path = Path(source).expanduser()
     if str(source) in preset_names() and not path.is_file():
         return Document.from_text(preset_text(str(source)), str(source)), Path()

@@ -1,39 +1,28 @@
 """Tune, fit and apply one learner."""
 
 import warnings
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
-from shortlist._blocks import Rows, SparseRows, current_engine, is_lazy, map_rows, to_dense
+from shortlist._blocks import Rows, current_engine, is_lazy, map_rows, to_dense
 from shortlist._errors import InputError
 from shortlist._metric_table import MULTI, SINGLE
 from shortlist._toolkit import Learner, PartialLabelLearner, derive_seed
 from shortlist.model_selection import assign_folds
 from shortlist_pipeline._engines import SharingEngine, working_seconds
 from shortlist_pipeline._runs import Outcome
-from shortlist_pipeline._sweep.examples import Examples
-from shortlist_pipeline._sweep.folds import in_form_for, is_ours
-from shortlist_pipeline._sweep.methods import Method, make_learner
-from shortlist_pipeline._sweep.predictions import Outputs, keep_predictions, top_labels
-from shortlist_pipeline._sweep.scoring import covering, recovered, score
-from shortlist_pipeline._sweep.spec import LearnerEntry, grid
-from shortlist_pipeline._sweep.work import Fit, Protocol, Source
+from shortlist_pipeline._sweep.plan.units import Fit, Protocol, Source
+from shortlist_pipeline._sweep.spec.keys import LearnerEntry, grid
+from shortlist_pipeline._sweep.worker.predictions import Outputs, keep_predictions, top_labels
+from shortlist_pipeline._sweep.worker.scoring import covering, recovered, score
+from shortlist_pipeline._training.examples import Examples
+from shortlist_pipeline._training.methods import Method, in_form_for, is_ours, make_learner
+from shortlist_pipeline._training.training import TrainingSet, train
 
 _WARNINGS_KEPT = 3
 _DEFAULTS = LearnerEntry(name="")
-
-
-@dataclass(frozen=True, eq=False)
-class Replenished:
-    """What a learner is given: the training rows, then any that the sampler added."""
-
-    X: Rows
-    Y: SparseRows
-    recall: float | None = None
-    details: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,27 +30,17 @@ class Trial:
     fit: Fit
     source: Source
     protocol: Protocol
-    train: Examples
+    train: TrainingSet
     test: Examples
     sampler: Any  # unfitted, or None
-    replenished: Replenished
-
-
-def replenish(train: Examples, sampler: Any) -> Replenished:
-    if sampler is None:
-        return Replenished(train.X, train.Y)
-    sampler = clone(sampler, safe=False)
-    X, Y = sampler.fit_resample(*in_form_for(sampler, train.X, train.Y))
-    details = {}
-    if hasattr(sampler, "n_added_"):
-        before = np.bincount(sampler.assignment_, minlength=Y.shape[1])
-        details = {"class_sizes_before": before, "class_sizes_after": before + sampler.n_added_}
-    return Replenished(X, Y, getattr(sampler, "neighbor_recall_", None), details)
 
 
 def run_trial(trial: Trial) -> Outcome:
-    method, task = trial.fit.learner, trial.source.task
-    details = dict(trial.replenished.details)
+    method, task, sampler = trial.fit.learner, trial.source.task, trial.train.sampler
+    details: dict[str, Any] = {}
+    if hasattr(sampler, "n_added_"):
+        before = np.bincount(sampler.assignment_, minlength=trial.train.Y.shape[1])
+        details = {"class_sizes_before": before, "class_sizes_after": before + sampler.n_added_}
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("default")
         learner = _learner(trial, method)  # ahead of the clock, since it may import
@@ -69,21 +48,20 @@ def run_trial(trial: Trial) -> Outcome:
         if method.settings.get("tune"):
             details["tuned"] = _tune(trial)
             learner = _learner(trial, replace(method, settings=method.settings | details["tuned"]))
-        train, n_train = _fit(learner, task, trial.train, trial.replenished)
+        rows = trial.train.suited_to(learner)
+        train(rows, learner)
         fitted = _clock()
         scores = _scores(learner, trial.test)
         predicted = _clock()
         outputs = _outputs(learner, scores, trial.test, task, method.settings.get("label_set", _DEFAULTS.label_set))
     measures, recalls = score(trial.test, outputs, trial.source)
-    recall = [
-        value for value in (trial.replenished.recall, getattr(learner, "neighbor_recall_", None)) if value is not None
-    ]
+    recall = [found for part in (sampler, learner) if (found := getattr(part, "neighbor_recall_", None)) is not None]
     measures |= {
-        "n_train": n_train,
+        "n_train": rows.X.shape[0],
         "n_test": len(trial.test),
         "fit_seconds": fitted - started,
         "predict_seconds": predicted - fitted,
-        "recovered": recovered(train, learner, task),
+        "recovered": recovered(rows.given, learner, task),
         "neighbor_recall": min(recall, default=np.nan),
     }
     optional = {
@@ -108,30 +86,20 @@ def _learner(trial: Trial, method: Method) -> Any:
     return make_learner(method, task=trial.source.task, seed=trial.protocol.seed, neighbors=trial.protocol.neighbors)
 
 
-def _fit(learner: Any, task: str, train: Examples, replenished: Replenished) -> tuple[Examples, int]:
-    """Returns the given rows that the learner saw, and the number of all that it saw."""
-    X, Y = replenished.X, replenished.Y
-    if task == MULTI and getattr(learner, "_task", None) == SINGLE and Y is train.Y:
-        train = train.with_candidates()
-        X, Y = train.X, train.Y
-    learner.fit(*in_form_for(learner, X, Y))
-    return train, X.shape[0]
-
-
 def _tune(trial: Trial) -> dict[str, Any]:
     """The first setting with the best covering rate over inner folds. True labels play no part."""
-    method, train = trial.fit.learner, replace(trial.train, truth=None, known=None)
+    method, given = trial.fit.learner, trial.train.given
     settings = list(grid(method.settings["tune"]))
     n_folds = method.settings.get("tune_folds", _DEFAULTS.tune_folds)
-    folds = assign_folds(len(train), n_folds, groups=train.groups, seed=derive_seed(trial.protocol.seed, "tune"))
+    folds = assign_folds(len(given), n_folds, groups=given.groups, seed=derive_seed(trial.protocol.seed, "tune"))
     covered = np.zeros(len(settings))
     for fold in range(n_folds):
-        inner, held_out = train.take(np.flatnonzero(folds != fold)), train.take(np.flatnonzero(folds == fold))
-        replenished = replenish(inner, trial.sampler)  # anew, so that no copy of a held-out row is trained on
+        # Replenished anew, so that no copy of a held-out row is trained on.
+        inner = trial.train.take(np.flatnonzero(folds != fold)).replenished(trial.sampler)
+        held_out = given.take(np.flatnonzero(folds == fold))
         for number, setting in enumerate(settings):
-            learner = _learner(trial, replace(method, settings=method.settings | setting))
-            _fit(learner, trial.source.task, inner, replenished)
-            covered[number] += covering(held_out, _scores(learner, held_out))
+            model = train(inner, _learner(trial, replace(method, settings=method.settings | setting)))
+            covered[number] += covering(held_out, _scores(model.learner, held_out))
     return settings[int(covered.argmax())]
 
 
@@ -153,23 +121,25 @@ def _scores(learner: Any, test: Examples) -> Rows:
         if hasattr(learner, method):
             return _matrix(learner, method, test)
     predicted = _checked_predictions(learner.predict(in_form_for(learner, test.X)[0]), test)
-    return (predicted if predicted.ndim == 2 else predicted[:, None] == np.arange(test.Y.shape[1])).astype(float)
+    return (predicted if predicted.ndim == 2 else predicted[:, None] == np.arange(test.candidates.shape[1])).astype(
+        float
+    )
 
 
 def _matrix(learner: Any, method: str, test: Examples) -> Rows:
     result = getattr(learner, method)(in_form_for(learner, test.X)[0])
     if not isinstance(learner, Learner):
         result = np.asarray(to_dense(result), dtype=np.float64)
-    if result.shape != test.Y.shape:
-        raise InputError(f"{method} must give rows x labels, {test.Y.shape}, but gave {result.shape}.")
+    if result.shape != test.candidates.shape:
+        raise InputError(f"{method} must give rows x labels, {test.candidates.shape}, but gave {result.shape}.")
     return result
 
 
-def _checked_predictions(predicted: Any, test: Examples) -> Rows:
+def _checked_predictions(predicted: Any, test: Examples) -> Any:
     if not is_lazy(predicted):
         predicted = np.asarray(to_dense(predicted))
-        is_vector = predicted.shape == (len(test),) and np.isin(predicted, np.arange(test.Y.shape[1])).all()
-        if not is_vector and predicted.shape != test.Y.shape:
+        is_vector = predicted.shape == (len(test),) and np.isin(predicted, np.arange(test.candidates.shape[1])).all()
+        if not is_vector and predicted.shape != test.candidates.shape:
             raise InputError("predict must give a column number for each row, or a 0/1 matrix of rows x labels.")
         predicted = predicted.astype(np.int64) if is_vector else predicted > 0
     return predicted

@@ -2,40 +2,34 @@
 
 from collections import defaultdict
 
-from distributed import Client
-from distributed.system import MEMORY_LIMIT
-
 from shortlist._errors import InputError
+from shortlist._toolkit import memory_limit
 from shortlist_pipeline._engines.placement import data_shape, is_large, oversampled_growth, require_fit
-from shortlist_pipeline._sweep.methods import make_learner, make_sampler
-from shortlist_pipeline._sweep.work import Protocol, Source, Unit
-
-
-def worker_memory(client: Client | None) -> float:
-    """The smallest worker's limit, or this machine's memory where there is no worker or no limit."""
-    workers = client.scheduler_info(n_workers=-1)["workers"] if client else {}
-    return min((worker["memory_limit"] or MEMORY_LIMIT for worker in workers.values()), default=MEMORY_LIMIT)
+from shortlist_pipeline._sweep.plan.units import Protocol, Source, Unit
+from shortlist_pipeline._training.methods import is_blockwise, make_learner, make_sampler
 
 
 def is_small(units: list[Unit], protocol: Protocol) -> bool:
     """Whether this process could do the fits by itself."""
-    return not any(_is_blockwise(source, own, protocol, MEMORY_LIMIT)[0] for source, own in _by_source(units).items())
+    return not any(
+        _goes_blockwise(source, own, protocol, memory_limit())[0] for source, own in _by_source(units).items()
+    )
 
 
 def blockwise_sources(units: list[Unit], protocol: Protocol, memory: float) -> frozenset[str]:
     names = set()
     for source, own in _by_source(units).items():
-        blockwise, growth = _is_blockwise(source, own, protocol, memory)
+        blockwise, growth = _goes_blockwise(source, own, protocol, memory)
         if blockwise:
             names.add(source.name)
             for method in {unit.sampler for unit in own if unit.sampler.source}:
-                if not getattr(make_sampler(method, seed=0), "_blockwise", False):
+                if not is_blockwise(make_sampler(method, seed=0)):
                     raise InputError(f"{source.name} is too large for one task, and {method.name} needs all its rows.")
         share = max(unit.split.train_share or 1 - 1 / source.folds or 1 for unit in own)
         shape = data_shape(source.store, share * growth)
         for method in dict.fromkeys(fit.learner for unit in own for fit in unit.fits):
             learner = make_learner(method, task=source.task, seed=0)
-            if not getattr(learner, "_blockwise", False):
+            if not is_blockwise(learner):
                 require_fit(f"On {source.name}, {method.name}", learner, shape, memory)
     return frozenset(names)
 
@@ -47,6 +41,6 @@ def _by_source(units: list[Unit]) -> dict[Source, list[Unit]]:
     return sources
 
 
-def _is_blockwise(source: Source, units: list[Unit], protocol: Protocol, memory: float) -> tuple[bool, float]:
+def _goes_blockwise(source: Source, units: list[Unit], protocol: Protocol, memory: float) -> tuple[bool, float]:
     growth = oversampled_growth(source.store) if any(unit.sampler.name != "none" for unit in units) else 1.0
     return protocol.block_rows is not None or is_large(source.store, memory, growth), growth

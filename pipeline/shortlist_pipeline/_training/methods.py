@@ -2,7 +2,6 @@
 
 import hashlib
 import importlib
-import importlib.util
 import inspect
 import json
 import sys
@@ -12,9 +11,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from shortlist._blocks import Rows, is_csr, is_lazy
 from shortlist._errors import InputError, did_you_mean
 from shortlist._metric_table import MULTI, SINGLE
+from shortlist._readers import MAX_DENSE_LABELS
 from shortlist._toolkit import LEARNERS, estimator_class
+from shortlist_pipeline._code import module_digests, reload_if_edited
 
 RECOMMENDED = {SINGLE: "PartialLabelClassifier", MULTI: "PartialMultiLabelClassifier"}
 LEARNER_NAMES = {name.lower(): name for name in LEARNERS}
@@ -22,9 +26,6 @@ SAMPLINGS = ("ros", "smote", "pos")
 
 # Keys of a spec's entry that tell the sweep how to use the estimator, and are not its parameters.
 SWEEP_KEYS = frozenset({"tune", "tune_folds", "label_set", "before_split"})
-
-_NOT_THE_USERS = {"shortlist", "sklearn", *sys.stdlib_module_names}
-_imported_sources: dict[str, str] = {}  # by module: the hash of its file when this process imported it
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,43 @@ class Method:
     def settings_json(self) -> str:
         return json.dumps(self.settings, sort_keys=True)
 
+    @property
+    def modules(self) -> dict[str, str]:
+        """The digest of each of the user's modules that the method runs."""
+        return module_digests(_parts(self.name)[0]) if self.source else {}
+
     def __hash__(self) -> int:
         return hash((self.name, self.settings_json, self.source))
+
+
+def as_settings(given: Mapping[str, Any] | Sequence[str] | None, option: str = "--set") -> dict[str, Any]:
+    """From a mapping, or from KEY=VALUE pairs whose values are read as in a spec."""
+    if given is None or isinstance(given, Mapping):
+        return dict(given or {})
+    settings = {}
+    for pair in [given] if isinstance(given, str) else given:
+        key, equals, value = (part.strip() for part in str(pair).partition("="))
+        if not (key and equals and value):
+            raise InputError(f"{option} takes KEY=VALUE, such as n_neighbors=5, not {pair!r}.")
+        if key in settings:
+            raise InputError(f"{option} gives {key} twice. Give it once.")
+        from shortlist_pipeline._documents import parse_value  # only here, since pydantic takes a while to load
+
+        settings[key] = parse_value(value, f"{option} {key}")
+    return settings
+
+
+def name_and_settings(learner: Any) -> tuple[str, dict[str, Any]]:
+    """A learner's name as it is, or an estimator as its class's name and the parameters that were set."""
+    if isinstance(learner, str):
+        return learner, {}
+    if not hasattr(learner, "get_params") or isinstance(learner, type):
+        raise InputError(f"A learner is a name such as 'hale' or an estimator such as HALE(), not {learner!r:.60}.")
+    kind = type(learner)
+    defaults = {name: parameter.default for name, parameter in inspect.signature(kind).parameters.items()}
+    settings = {key: value for key, value in learner.get_params(deep=False).items() if value is not defaults.get(key)}
+    names = (name for name, exported in LEARNER_NAMES.items() if is_ours(learner) and estimator_class(exported) is kind)
+    return next(names, f"{kind.__module__}:{kind.__qualname__}"), settings
 
 
 def find_learner(name: str, folders: Sequence[str] = (".",)) -> Method:
@@ -96,10 +132,6 @@ def users_class(method: Method) -> Any:
     return found
 
 
-def check_users_class(method: Method) -> None:
-    users_class(method)
-
-
 def _find(kind: str, name: str, ours: list[str], folders: Sequence[str]) -> Method:
     if name.lower() in ours:
         return Method(name.lower())
@@ -136,48 +168,43 @@ def _construct(estimator_type: Any, method: Method, fixed: Mapping[str, Any], se
 
 
 def _import(path: str, folders: Sequence[str]) -> tuple[Any, str]:
-    """The object at `path`, and the hash of the files that define it and its bases."""
-    module_name, _, name = path.rpartition(":" if ":" in path else ".")
+    """The object at `path`, and a digest of its module and of the user's modules that this imports."""
+    module_name, name = _parts(path)
     sys.path.extend(folder for folder in folders if folder not in sys.path)
     try:
         if module_name not in sys.modules:
             importlib.invalidate_caches()
         module = importlib.import_module(module_name)
-        _reload_if_edited(module_name)
-        for base in reversed(_own_modules(getattr(module, name, None))):
-            if _reload_if_edited(base):
-                importlib.reload(module)
+        reload_if_edited(digests := module_digests(module_name))
     except Exception as error:
         raise InputError(
             f"{path} cannot be imported ({type(error).__name__}: {error}). "
             "Put its module beside the spec or in the current folder, or install it."
         ) from None
     if not hasattr(module, name):
-        classes = [key for key, value in vars(module).items() if inspect.isclass(value)]
-        raise InputError(f"{module_name} has no class {name!r}. {did_you_mean(name, classes)}")
-    found = getattr(module, name)
-    sources = [_file_hash(base) for base in dict.fromkeys([module_name, *_own_modules(found)])]
-    return found, hashlib.sha256(" ".join(sources).encode()).hexdigest()
+        names = [key for key, value in vars(module).items() if callable(value)]
+        raise InputError(f"{module_name} has nothing called {name!r}. {did_you_mean(name, names)}")
+    return getattr(module, name), hashlib.sha256(json.dumps(digests).encode()).hexdigest()
 
 
-def _own_modules(found: Any) -> list[str]:
-    modules = dict.fromkeys(base.__module__ for base in getattr(found, "__mro__", ()))
-    return [module for module in modules if module.partition(".")[0] not in _NOT_THE_USERS]
+def _parts(path: str) -> tuple[str, str]:
+    module, _, name = path.rpartition(":" if ":" in path else ".")
+    return module, name
 
 
-def _file_hash(module_name: str) -> str:
-    file = getattr(sys.modules[module_name], "__file__", None)
-    return hashlib.sha256(Path(file).read_bytes().replace(b"\r\n", b"\n")).hexdigest() if file else ""
+def is_blockwise(estimator: Any) -> bool:
+    """Whether the estimator, or its class, takes lazy rows."""
+    return getattr(estimator, "_blockwise", False)
 
 
-def _reload_if_edited(module_name: str) -> bool:
-    """Workers outlive runs, and would otherwise store the old code's results under the new code's name."""
-    current = _file_hash(module_name)
-    if _imported_sources.setdefault(module_name, current) == current:
-        return False
-    module = sys.modules[module_name]
-    # Python tells a stale compiled file by size and time in whole seconds, which a quick edit can leave alike.
-    Path(importlib.util.cache_from_source(str(module.__file__))).unlink(missing_ok=True)
-    importlib.reload(module)
-    _imported_sources[module_name] = current
-    return True
+def is_ours(estimator: Any) -> bool:
+    return type(estimator).__module__.startswith("shortlist.")
+
+
+def in_form_for(estimator: Any, X: Rows, Y: Rows | None = None) -> tuple[Rows, Any]:
+    """A user's estimator gets copies, which it may change, and candidates as `read` gives them."""
+    if is_lazy(X) or is_ours(estimator):
+        return X, Y
+    if is_csr(Y):
+        Y = Y.astype(np.int32).toarray() if Y.shape[1] <= MAX_DENSE_LABELS else Y.astype(np.int32)
+    return X[:].copy(), Y

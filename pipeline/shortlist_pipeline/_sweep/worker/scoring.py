@@ -8,9 +8,9 @@ from shortlist._blocks import BLOCK_BYTES, Rows, SparseRows, collect, to_dense
 from shortlist._errors import InputError
 from shortlist._metric_table import METRICS, SINGLE
 from shortlist._toolkit import row_metrics
-from shortlist_pipeline._sweep.examples import Examples
-from shortlist_pipeline._sweep.predictions import Outputs, label_blocks
-from shortlist_pipeline._sweep.work import Source
+from shortlist_pipeline._sweep.plan.units import Source
+from shortlist_pipeline._sweep.worker.predictions import Outputs, label_blocks
+from shortlist_pipeline._training.examples import Examples
 
 Totals = dict[str, np.ndarray]
 
@@ -19,7 +19,16 @@ _MAUC_BYTES = 4 * BLOCK_BYTES
 
 def score(test: Examples, outputs: Outputs, source: Source) -> tuple[dict[str, float], np.ndarray | None]:
     """Every metric that applies, and each class's recall. A row counts for those whose reference it has."""
-    parts = collect("score", _score_block, label_blocks(test.Y), test.Y, test.truth, test.known, outputs, source.task)
+    parts = collect(
+        "score",
+        _score_block,
+        label_blocks(test.candidates),
+        test.candidates,
+        test.truth,
+        test.truth_known,
+        outputs,
+        source.task,
+    )
     totals = {name: np.sum([part[name] for part in parts], axis=0) for name in parts[0]}
     counts = totals.pop("counts", None)
     measures = {name: float(total / rows) for name, (total, rows) in totals.items() if rows}
@@ -30,14 +39,14 @@ def score(test: Examples, outputs: Outputs, source: Source) -> tuple[dict[str, f
         measures |= {name: float(values[list(source.classes)].mean()) for name, values in per_class.items()}
         present = np.flatnonzero(counts[2])
         bundles = np.array_split(present, min(len(present), 1 + 8 * len(test) * len(present) // _MAUC_BYTES))
-        columns = collect("mauc", _mauc_columns, bundles, test.truth, test.known, outputs.scores)
+        columns = collect("mauc", _mauc_columns, bundles, test.truth, test.truth_known, outputs.scores)
         measures["mauc"] = float(np.concatenate(columns).sum())
     return measures, np.where(counts[2] > 0, per_class["macro_recall"], np.nan)
 
 
 def covering(test: Examples, scores: Rows) -> int:
     """The number of rows whose top label is one of their candidates."""
-    return sum(collect("covering", _covered, label_blocks(test.Y), test.Y, scores))
+    return sum(collect("covering", _covered, label_blocks(test.candidates), test.candidates, scores))
 
 
 def recovered(train: Examples, learner: Any, task: str) -> float:
@@ -47,9 +56,16 @@ def recovered(train: Examples, learner: Any, task: str) -> float:
         return np.nan
     candidates = None
     if task == SINGLE and len(chosen.shape) == 2:  # a multi-label learner, which must name one label here
-        chosen, candidates = getattr(learner, "label_distributions_", chosen), train.Y
+        chosen, candidates = getattr(learner, "label_distributions_", chosen), train.candidates
     parts = collect(
-        "recovered", _recovered_cells, label_blocks(train.Y), chosen, candidates, train.truth, train.known, task
+        "recovered",
+        _recovered_cells,
+        label_blocks(train.candidates),
+        chosen,
+        candidates,
+        train.truth,
+        train.truth_known,
+        task,
     )
     right, cells = np.sum(parts, axis=0)
     return float(2 * right / cells) if cells else np.nan

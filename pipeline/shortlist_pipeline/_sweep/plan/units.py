@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from shortlist_pipeline._runs import RunFolder
 from shortlist_pipeline._store import Store
-from shortlist_pipeline._sweep.methods import Method
-from shortlist_pipeline._sweep.spec import Noise
+from shortlist_pipeline._sweep.spec.keys import Noise
+from shortlist_pipeline._training.methods import Method
 
 
 @dataclass(frozen=True)

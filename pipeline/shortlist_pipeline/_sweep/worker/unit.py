@@ -4,17 +4,16 @@ import errno
 from collections.abc import Iterator
 from dataclasses import replace
 
-from shortlist._blocks import collect, compute, is_lazy, use_engine
-from shortlist._metric_table import SINGLE
+from shortlist._blocks import collect, is_lazy, use_engine
 from shortlist._toolkit import derive_seed
 from shortlist_pipeline._engines import SharingEngine
 from shortlist_pipeline._runs import Outcome
 from shortlist_pipeline._store import DamagedData
-from shortlist_pipeline._sweep.fitting import Trial, replenish, run_trial
-from shortlist_pipeline._sweep.folds import Folds
-from shortlist_pipeline._sweep.guard import GUARD, Step, StepLost
-from shortlist_pipeline._sweep.methods import Method, learner_class, make_sampler
-from shortlist_pipeline._sweep.work import Protocol, Unit
+from shortlist_pipeline._sweep.plan.units import Protocol, Unit
+from shortlist_pipeline._sweep.worker.fitting import Trial, run_trial
+from shortlist_pipeline._sweep.worker.folds import Folds
+from shortlist_pipeline._sweep.worker.guard import GUARD, Step, StepLost
+from shortlist_pipeline._training.methods import Method, is_blockwise, learner_class, make_sampler
 
 _ERROR_LENGTH = 1000
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
@@ -28,19 +27,17 @@ def do_unit(unit: Unit, protocol: Protocol, folds: Folds) -> Iterator[Step | Out
     try:
         yield Step(unit.fit_ids, timed=False)
         train, test = folds.divide(unit)
-        if split.source.task == SINGLE or method.name != "none":
-            train = train.with_candidates()
         sampler = make_sampler(method, seed=derive_seed(protocol.seed, "sampler", *names), neighbors=protocol.neighbors)
         yield Step(unit.fit_ids)
-        replenished = replenish(train, sampler)
+        train = train.replenished(sampler)
     except (Exception, SystemExit) as error:
         yield from (_failure(fit_id, error) for fit_id in unit.fit_ids)
         return
     for fit in unit.fits:
         yield Step((fit.id,))
-        trial = Trial(fit, split.source, protocol, train, test, sampler, replenished)
+        trial = Trial(fit, split.source, protocol, train, test, sampler)
         try:
-            if is_lazy(train.X) and not getattr(learner_class(fit.learner, split.source.task), "_blockwise", False):
+            if is_lazy(train.X) and not is_blockwise(learner_class(fit.learner, split.source.task)):
                 [outcome] = collect(f"fit {fit.learner.name}", _in_one_task, [trial])
             elif is_lazy(train.X) or unit.sampler.name == "none":
                 outcome = run_trial(trial)
@@ -64,9 +61,7 @@ def _in_one_task(trial: Trial) -> Outcome:
 
 def _load_and_run(trial: Trial) -> Iterator[Step | Outcome]:
     yield Step((trial.fit.id,))
-    train, replenished = trial.train.loaded(), trial.replenished
-    X, Y = (train.X, train.Y) if trial.sampler is None else (compute(replenished.X), compute(replenished.Y))
-    yield run_trial(replace(trial, train=train, test=trial.test.loaded(), replenished=replace(replenished, X=X, Y=Y)))
+    yield run_trial(replace(trial, train=trial.train.loaded(), test=trial.test.loaded()))
 
 
 def _failure(fit_id: str, error: BaseException) -> Outcome:

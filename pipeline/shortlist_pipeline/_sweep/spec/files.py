@@ -10,7 +10,7 @@ from pathlib import Path
 from fsspec import url_to_fs
 
 from shortlist._errors import InputError
-from shortlist_pipeline._sweep.spec import DatasetEntry
+from shortlist_pipeline._sweep.spec.keys import DatasetEntry
 
 _DEEPEST = 8
 

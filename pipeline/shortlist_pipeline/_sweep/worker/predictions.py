@@ -9,7 +9,7 @@ from shortlist._blocks import Rows, SparseRows, collect, fixed_spans, is_lazy, s
 from shortlist_pipeline._runs import RunFolder
 from shortlist_pipeline._runs.tables import write_table
 from shortlist_pipeline._store import Location, Store
-from shortlist_pipeline._sweep.examples import Examples
+from shortlist_pipeline._training.examples import Examples
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +37,18 @@ def label_blocks(labels: Rows) -> list[slice]:
 
 def keep_predictions(fit_id: str, test: Examples, outputs: Outputs, store: Store, folder: RunFolder) -> list[str]:
     """Write a file for each block of test rows, and return the files' names."""
-    rows = scatter(test.rows) if is_lazy(test.Y) else test.rows
-    arguments = (fit_id, rows, store.ids, test.Y, test.truth, outputs, list(store.label_names), str(folder.predictions))
-    return collect("keep-predictions", _write_block, label_blocks(test.Y), *arguments)
+    rows = scatter(np.asarray(test.numbers)) if is_lazy(test.candidates) else test.numbers
+    arguments = (
+        fit_id,
+        rows,
+        store.ids,
+        test.candidates,
+        test.truth,
+        outputs,
+        list(store.label_names),
+        str(folder.predictions),
+    )
+    return collect("keep-predictions", _write_block, label_blocks(test.candidates), *arguments)
 
 
 def _write_block(

@@ -2,24 +2,26 @@
 
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 
 from distributed import Client, performance_report
 
 from shortlist._toolkit import POOR_RECALL
+from shortlist_pipeline import _progress
 from shortlist_pipeline._messages import log
 from shortlist_pipeline._report import write_report
 from shortlist_pipeline._report.page import files_of
 from shortlist_pipeline._runs import Run, RunFolder, read_run
 from shortlist_pipeline._runs.reading import discard_stray_predictions
 from shortlist_pipeline._store import DamagedData
-from shortlist_pipeline._sweep.driver import Driver
-from shortlist_pipeline._sweep.executors import DaskExecutor, InlineExecutor
-from shortlist_pipeline._sweep.progress import Heartbeat, Progress
-from shortlist_pipeline._sweep.work import Protocol, Unit
+from shortlist_pipeline._sweep.driver.executors import DaskExecutor, InlineExecutor
+from shortlist_pipeline._sweep.driver.heartbeat import Heartbeat, Progress
+from shortlist_pipeline._sweep.driver.loop import Driver
+from shortlist_pipeline._sweep.plan.units import Protocol, Unit
 
 _WARNINGS_LOGGED = 3
 
@@ -33,14 +35,13 @@ class Job:
     profile: bool
 
 
-def carry_out(job: Job, client: Client | None, heartbeat: Heartbeat, show: Callable[[Progress], None] | None) -> None:
+def carry_out(job: Job, client: Client | None, heartbeat: Heartbeat) -> None:
     """Without a client, the fits run in this process."""
     folder = job.protocol.folder
 
     def on_turn() -> None:
         heartbeat.check()
-        if show:
-            show(heartbeat.progress)
+        _show(heartbeat.progress)
 
     with ExitStack() as stack:
         for leftover in (folder.attempts, folder.stages / "shuffles"):
@@ -50,6 +51,12 @@ def carry_out(job: Job, client: Client | None, heartbeat: Heartbeat, show: Calla
             stack.enter_context(_profiled(client, folder))
         executor = stack.enter_context(closing(DaskExecutor(client, job.blockwise) if client else InlineExecutor()))
         Driver(job.units, job.protocol, heartbeat.progress, job.memory, job.blockwise).run(executor, on_turn)
+
+
+def _show(progress: Progress) -> None:
+    failed = f", {progress.failed:,} failed" if progress.failed else ""
+    left = "" if progress.seconds_left is None else f", {timedelta(seconds=round(progress.seconds_left))} left"
+    _progress.report(f"fits{failed}{left}", progress.done + progress.failed, progress.total)
 
 
 def conclude(folder: RunFolder, *, report: bool = True) -> Run:

@@ -12,8 +12,8 @@ from typing import Any, Protocol
 from distributed import Client, Future
 
 from shortlist_pipeline._messages import Stopped, log
-from shortlist_pipeline._sweep.envelope import call_sealed, seal
-from shortlist_pipeline._sweep.tasks import Receipt, Task, clear_workspace, run_task, run_task_blockwise
+from shortlist_pipeline._sweep.worker.envelope import call_sealed, seal
+from shortlist_pipeline._sweep.worker.tasks import Receipt, Task, clear_workspace, run_task, run_task_blockwise
 
 Ended = tuple[Task, Receipt | BaseException]
 

@@ -9,10 +9,10 @@ from dataclasses import replace
 from distributed import KilledWorker
 
 from shortlist_pipeline._messages import log
-from shortlist_pipeline._sweep.executors import Executor
-from shortlist_pipeline._sweep.progress import Progress
-from shortlist_pipeline._sweep.tasks import Receipt, Task, record_failure
-from shortlist_pipeline._sweep.work import Protocol, Split, Unit
+from shortlist_pipeline._sweep.driver.executors import Executor
+from shortlist_pipeline._sweep.driver.heartbeat import Progress
+from shortlist_pipeline._sweep.plan.units import Protocol, Split, Unit
+from shortlist_pipeline._sweep.worker.tasks import Receipt, Task, record_failure
 
 _TASK_SECONDS = 2.0
 _MOST_TASKS = 5000  # that are unfinished on the scheduler at once

@@ -1,0 +1,1 @@
+"""From a spec and its data to the list of fits, grouped into units that share a training set."""

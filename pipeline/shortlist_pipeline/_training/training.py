@@ -1,0 +1,99 @@
+"""Choose the rows to learn from, prepare them, replenish them and fit a learner."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from shortlist._blocks import Rows, SparseRows, is_lazy
+from shortlist._errors import InputError
+from shortlist._metric_table import SINGLE
+from shortlist._toolkit import Preparation, fit_preparation
+from shortlist_pipeline._models import TableModel
+from shortlist_pipeline._training.examples import Examples, label_counts
+from shortlist_pipeline._training.methods import in_form_for, is_blockwise
+
+PreparedFeatures = dict[bytes, tuple[Preparation, Rows]]  # of one set of rows, by those that were left out
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """What a learner is given: `X` and `Y` are the prepared `given` rows, then any that the fitted `sampler` added."""
+
+    task: str
+    preparation: Preparation | None
+    given: Examples
+    X: Rows
+    Y: SparseRows
+    sampler: Any = None
+
+    @classmethod
+    def of(cls, given: Examples, task: str, preparation: Preparation | None = None) -> "TrainingSet":
+        """From rows that are prepared already."""
+        return cls(task, preparation, given, given.X, given.candidates)
+
+    def prepared(self, X: Rows) -> Rows:
+        """Other rows' features, filled and scaled as these were."""
+        return X if self.preparation is None else self.preparation.apply(X)
+
+    def take(self, index: np.ndarray) -> "TrainingSet":
+        """Some of the given rows, and no added ones."""
+        return self.of(self.given.take(index), self.task, self.preparation)
+
+    def replenished(self, sampler: Any) -> "TrainingSet":
+        """With the rows that a copy of `sampler` adds, if there is one."""
+        if sampler is None:
+            return self
+        rows, sampler = self._with_candidates(), clone(sampler, safe=False)
+        X, Y = sampler.fit_resample(*in_form_for(sampler, rows.X, rows.Y))
+        return replace(rows, X=X, Y=Y, sampler=sampler)
+
+    def loaded(self) -> "TrainingSet":
+        rows = self.of(self.given.loaded(), self.task, self.preparation)
+        return rows if self.sampler is None else replace(rows, X=self.X[:], Y=self.Y[:], sampler=self.sampler)
+
+    def suited_to(self, learner: Any) -> "TrainingSet":
+        """The rows that this learner can use, in memory unless it runs block by block."""
+        rows = self.loaded() if is_lazy(self.X) and not is_blockwise(learner) else self
+        return rows._with_candidates() if getattr(learner, "_task", None) == SINGLE else rows
+
+    def _with_candidates(self) -> "TrainingSet":
+        """Samplers and partial-label learners cannot use multi-label data's examples of no label."""
+        if self.task == SINGLE or self.sampler is not None:
+            return self
+        return self.take(np.flatnonzero(label_counts(self.given.candidates)))
+
+
+def blank_rows(examples: Examples, task: str) -> np.ndarray:
+    """Whether each row has no candidate. In multi-label data, one that is known to have no label is an example."""
+    is_blank = label_counts(examples.candidates) == 0
+    if is_blank.all():
+        raise InputError(f"{examples.source}: no row has a candidate. Name their column with --candidates.")
+    if task == SINGLE or examples.truth is None or not is_blank.any():
+        return is_blank
+    return is_blank & ~(examples.has_truth() & (label_counts(examples.truth) == 0))
+
+
+def prepare(examples: Examples, task: str, scale: str, known: PreparedFeatures | None = None) -> TrainingSet:
+    """The rows that are not blank, filled and scaled by their own figures.
+
+    A caller that brings the same features again with other candidates passes the same `known` each time.
+    """
+    is_blank, known = blank_rows(examples, task), {} if known is None else known
+    used, key = np.flatnonzero(~is_blank), np.flatnonzero(is_blank).tobytes()
+    if key not in known:
+        X = examples.take(used).X
+        preparation = fit_preparation(X, scale)
+        known.clear()
+        known[key] = preparation, preparation.apply(X)
+    preparation, X = known[key]
+    return TrainingSet.of(examples.take(used, X=X), task, preparation)
+
+
+def train(rows: TrainingSet, learner: Any) -> TableModel:
+    """Fit `learner`. Unless it runs block by block, that holds all the rows in this process."""
+    rows = rows.suited_to(learner)
+    learner.fit(*in_form_for(learner, rows.X, rows.Y))
+    given = rows.given
+    return TableModel(learner, rows.task, given.label_names, given.feature_names, given.schema, rows.preparation)
