@@ -51,7 +51,7 @@ def check_access(client: Client, *, readable: Sequence[Location] = (), writable:
         on_workers(client, f"read {location}", _SHARE, _see, location)
     if writable is None:
         return
-    is_new, probe = not writable.exists(), writable / f".probe-{uuid.uuid4().hex}"
+    is_new, probe = not writable.exists(), writable / f".probe-{uuid.uuid4().hex}.partial"
     (probe / "client").write_bytes(b"probe")
     try:
         names = on_workers(client, f"write to {writable}", _SHARE, _answer, probe)

@@ -1,12 +1,14 @@
-"""Check an output before any work: it must destroy nothing, and be possible to write."""
+"""An output must destroy nothing, be possible to write, and appear whole or not at all."""
 
 import os
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from shortlist._errors import InputError
-from shortlist_pipeline._store import Location
+from shortlist_pipeline._store import Location, sole_writer
 
 
 def output_location(out: str, inputs: Iterable[str | None]) -> Location:
@@ -23,6 +25,20 @@ def output_location(out: str, inputs: Iterable[str | None]) -> Location:
     if location.is_local:
         _require_writable(Path(location.url))
     return location
+
+
+@contextmanager
+def output_file(location: Location, check: Callable[[Location], object]) -> Iterator[IO[bytes]]:
+    """A file that takes its place if the block ends well, and has no other writer.
+
+    `check` refuses what is there. It is called again at the end, since the work may have taken hours.
+    """
+    with sole_writer(location, is_folder=False) as lease:
+        check(location)
+        with location.writing(lease.staging) as file:
+            yield file
+            check(location)
+            lease.renew()
 
 
 def _real(location: Location) -> str:

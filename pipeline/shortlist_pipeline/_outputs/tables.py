@@ -1,13 +1,10 @@
 """Write a CSV or Parquet file a block at a time, whole or not at all, and know our own files again."""
 
 import re
-import tempfile
-import uuid
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import chain
-from pathlib import Path, PurePosixPath
-from typing import IO
+from pathlib import PurePosixPath
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,6 +12,7 @@ import pyarrow.parquet as pq
 
 from shortlist._errors import InputError
 from shortlist._readers import LIMITS, protect
+from shortlist_pipeline._outputs.places import output_file
 from shortlist_pipeline._store import Location
 
 LABEL_COLUMNS = ("id", "label", "confidence", "runner_up", "runner_up_confidence")
@@ -46,9 +44,9 @@ def check_table_target(location: Location, force: bool) -> None:
 
 def write_table(location: Location, blocks: Iterable[pa.Table], force: bool) -> None:
     """Write blocks of the same columns, of which there is at least one."""
-    blocks = iter(blocks)
-    first = next(blocks)
-    with _staged(location) as file:
+    with output_file(location, partial(check_table_target, force=force)) as file:
+        blocks = iter(blocks)
+        first = next(blocks)
         if suffix_of(location) == ".parquet":
             with pq.ParquetWriter(file, first.schema.with_metadata({_MARK: b"1"}), write_page_checksum=True) as writer:
                 for block in chain([first], blocks):
@@ -57,7 +55,6 @@ def write_table(location: Location, blocks: Iterable[pa.Table], force: bool) -> 
             file.write(f"{','.join(_cells(pa.array(first.column_names)).to_pylist())}\n".encode())
             for block in chain([first], blocks):
                 file.write(_lines([column.combine_chunks() for column in block.columns]))
-        check_table_target(location, force)  # again, since the work may have taken hours
 
 
 def _is_ours(location: Location) -> bool:
@@ -73,24 +70,6 @@ def _is_ours(location: Location) -> bool:
         start = file.read(LIMITS["characters in a line"])
     names = tuple(start.partition(b"\n")[0].decode(errors="replace").rstrip("\r").split(","))
     return not start or names[: len(LABEL_COLUMNS)] == LABEL_COLUMNS or names[-2:] == REBALANCED_COLUMNS
-
-
-@contextmanager
-def _staged(location: Location) -> Iterator[IO[bytes]]:
-    """A file that takes its place only if the block ends well."""
-    folder = Path(location.url).parent if location.is_local else Path(tempfile.gettempdir())
-    folder.mkdir(parents=True, exist_ok=True)
-    temporary = folder / f".{uuid.uuid4().hex}.partial"
-    try:
-        with temporary.open("wb") as file:
-            yield file
-        if location.is_local:
-            temporary.replace(location.url)
-        else:
-            fs, path = location.resolve()
-            fs.put_file(str(temporary), path)
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 def _lines(columns: Sequence[pa.Array]) -> bytes:

@@ -11,6 +11,7 @@ import pyarrow as pa
 from shortlist._errors import InputError
 from shortlist_pipeline._runs.tables import PLAN, parquet_bytes, table_names, write_table
 from shortlist_pipeline._store import Location
+from shortlist_pipeline._store.leases import clear_partial_files
 from shortlist_pipeline._store.manifests import refuse_newer
 
 FORMAT = "shortlist-run"
@@ -101,7 +102,9 @@ class RunFolder:
             )
 
     def begin(self) -> None:
-        """Mark the folder as a run, before anything else is put in it."""
+        """Mark the folder as a run, before anything else is put in it, and clear what a killed process left."""
+        for folder in (self.location, self.plans, self.parts, self.predictions):
+            clear_partial_files(folder)
         if self._manifest() is None:
             write_json(self.location / _MANIFEST, {"format": FORMAT, "format_version": FORMAT_VERSION})
 

@@ -1,5 +1,6 @@
 """Zarr arrays that are chunked by rows and read as lazy rows. A missing or altered chunk is an error, never zeros."""
 
+import asyncio
 import json
 from dataclasses import dataclass
 from functools import lru_cache
@@ -9,11 +10,11 @@ from typing import Any
 import numpy as np
 import zarr
 from scipy import sparse
-from zarr.storage import FsspecStore, LocalStore, StorePath, WrapperStore
+from zarr.storage import MemoryStore, StorePath, WrapperStore
 
 from shortlist._blocks import Block, LazyRows, concatenate, runs, sparse_row_bytes
 from shortlist._errors import InputError
-from shortlist_pipeline._store.location import REMOTE_OPTIONS, Location
+from shortlist_pipeline._store.location import Location
 
 METADATA = "zarr.json"
 
@@ -29,14 +30,20 @@ class DamagedData(InputError):
         return self.args[0]
 
 
-class _NoGaps(WrapperStore):
-    """Zarr reads a missing chunk as the fill value; this store raises instead."""
+class _Chunks(WrapperStore):
+    """Zarr's way to a location. Zarr would read a missing chunk as the fill value; a reader of this store raises."""
+
+    def __init__(self, location: Location, writing: bool) -> None:
+        super().__init__(MemoryStore())
+        self._location, self._writing = location, writing
 
     async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Any:
-        value = await super().get(key, prototype, byte_range)
-        if value is None:
-            raise FileNotFoundError(key)
-        return value
+        if self._writing:  # a chunk is always written whole
+            return None
+        return prototype.buffer.from_bytes(await asyncio.to_thread((self._location / key).read_bytes))
+
+    async def set(self, key: str, value: Any) -> None:
+        await asyncio.to_thread((self._location / key).write_bytes, value.as_numpy_array().data)
 
 
 @dataclass(frozen=True)
@@ -107,23 +114,18 @@ class StoredArray(LazyRows):
         rows = slice(max(start, chunk * self.chunk_rows), min(stop, (chunk + 1) * self.chunk_rows))
         try:
             return np.asarray(_zarr_array(self, writing=False)[rows]).astype(self.dtype, copy=False)
-        except (FileNotFoundError, ValueError, IndexError) as error:
+        except InputError:
+            raise
+        except (FileNotFoundError, NotADirectoryError, ValueError, IndexError) as error:
             name = ".".join(["c", str(chunk), *["0"] * (len(self.size) - 1)])
-            cause = "is missing" if isinstance(error, FileNotFoundError) else "is truncated or altered"
+            cause = "is missing" if isinstance(error, OSError) else "is truncated or altered"
             remedy = "" if self.stage else " Restore it from a copy, or remove the store and import the data again."
             raise DamagedData(f"{self.location / name}: this chunk {cause}.{remedy}", self.stage) from None
 
 
 @lru_cache(maxsize=512)
 def _zarr_array(array: StoredArray, *, writing: bool) -> Any:
-    location = array.location
-    location.resolve()  # explains a missing package better than zarr does
-    store: Any = (
-        LocalStore(location.url)
-        if location.is_local
-        else FsspecStore.from_url(location.url, storage_options=dict(REMOTE_OPTIONS))
-    )
-    path = StorePath(store if writing else _NoGaps(store))
+    path = StorePath(_Chunks(array.location, writing))
     return zarr.Array(zarr.AsyncArray(array.metadata(), path, config={"write_empty_chunks": True}))  # type: ignore[call-overload]
 
 

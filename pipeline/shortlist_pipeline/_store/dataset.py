@@ -15,6 +15,7 @@ from shortlist_pipeline._store.manifests import refuse_newer, seal
 FORMAT = "shortlist-dataset"
 FORMAT_VERSION = 2
 UNFINISHED = ".shortlist-unfinished"
+REPLACEMENT = ".shortlist-replacement"
 LABEL_ARRAYS = ("candidates", "truth")
 DESCRIPTION = ("label_names", "feature_names", "schema", "notes")
 # The arrays that need format version 2, each with the attribute that describes it.
@@ -58,15 +59,21 @@ def is_store(location: Location) -> bool:
     return (location / METADATA).exists() or (location / UNFINISHED).exists() or location.name.endswith(".zarr")
 
 
+def whole_copy(location: Location) -> Location:
+    """The store's own folder, or that of its replacement if a writer has not finished putting that in place."""
+    is_moving = not (location / METADATA).exists() and (location / REPLACEMENT / METADATA).exists()
+    return location / REPLACEMENT if is_moving else location
+
+
 def open_store(url: Any) -> Store:
-    location = Location(url)
+    location = whole_copy(Location(url))
     attributes = read_attributes(location)
     if attributes is None or attributes.get("format") != FORMAT:
         raise _not_a_store(location, attributes)
     refuse_newer(attributes, FORMAT_VERSION, location, "data set")
     if attributes.get("checksum") != seal(attributes):
         raise DamagedData(f"{location / METADATA}: this manifest was altered. Restore it, or import the data again.")
-    arrays = {name: _open_array(location / name, layout) for name, layout in attributes["arrays"].items()}
+    arrays = {name: open_array(location / name, layout) for name, layout in attributes["arrays"].items()}
     for name in LABEL_ARRAYS:
         if name in arrays and not is_sparse(arrays[name]):
             arrays[name] = _Labels(arrays[name], attributes["arrays"][name]["entries"])
@@ -84,7 +91,7 @@ def _not_a_store(location: Location, attributes: dict[str, Any] | None) -> Input
     return InputError(f"{location}: this is not a shortlist data set. Make one with `shortlist import`.")
 
 
-def _open_array(location: Location, layout: dict[str, Any]) -> Any:
+def open_array(location: Location, layout: dict[str, Any]) -> Any:
     shape, key = tuple(layout["shape"]), layout["digest"]
     if "entry_chunk" not in layout:
         return StoredArray(location, shape, layout["type"], layout["chunk_rows"], key)

@@ -12,8 +12,9 @@ from shortlist._errors import InputError
 from shortlist_pipeline._store.arrays import METADATA
 from shortlist_pipeline._store.dataset import ARRAYS, DESCRIPTION, Store, is_store, open_store
 from shortlist_pipeline._store.location import Location
+from shortlist_pipeline._store.publishing import check_target
 from shortlist_pipeline._store.sources import import_key, local_copies
-from shortlist_pipeline._store.writing import check_target, write_store
+from shortlist_pipeline._store.writing import write_store
 
 
 def import_data(

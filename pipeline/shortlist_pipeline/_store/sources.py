@@ -7,13 +7,14 @@ import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
+from tempfile import mkdtemp
 from typing import Any
 
 from shortlist import Dataset, _readers
 from shortlist._errors import InputError
 from shortlist_pipeline._code import code_digest
 from shortlist_pipeline._store.location import Location
+from shortlist_pipeline._store.processes import temporary_folder
 
 _FILE_OPTIONS = ("test", "votes")
 
@@ -21,12 +22,12 @@ _FILE_OPTIONS = ("test", "votes")
 @contextmanager
 def local_copies(source: Any, options: dict[str, Any]) -> Iterator[tuple[Any, dict[str, Any]]]:
     """The source and the reading options with any remote file downloaded, since readers seek and read twice."""
-    with TemporaryDirectory(prefix="shortlist-") as folder:
+    with temporary_folder() as folder:
         files = {name: _fetched(options[name], folder) for name in _FILE_OPTIONS if name in options}
         yield _fetched(source, folder), options | files
 
 
-def _fetched(item: Any, folder: str) -> Any:
+def _fetched(item: Any, folder: Path) -> Any:
     if isinstance(item, list | tuple):
         return [_fetched(each, folder) for each in item]
     if not isinstance(item, str | Location):
@@ -34,14 +35,18 @@ def _fetched(item: Any, folder: str) -> Any:
     location = Location(item)
     if location.is_local:
         return location.url if isinstance(item, Location) or "://" in item else item
-    if not location.is_file():
+    local = Path(mkdtemp(dir=folder)) / location.name.partition("?")[0]
+    if location.is_file():
+        location.download(local)
+    elif names := location.files():
+        for name in names:
+            (location / name).download(local / name)
+    else:
         raise InputError(f"{location}: there is no such file. Check the address.")
-    fs, path = location.resolve()
-    local = Path(mkdtemp(dir=folder)) / location.name
-    fs.get_file(path, str(local))
     if local.suffix.lower() == ".arff":  # its labels may be named in an XML file beside it
-        for sibling in fs.glob(f"{path.rpartition('/')[0]}/*.xml"):
-            fs.get_file(sibling, str(local.with_name(sibling.rpartition("/")[2])))
+        for name in location.parent.names():
+            if name.lower().endswith(".xml"):
+                (location.parent / name).download(local.with_name(name))
     return local
 
 

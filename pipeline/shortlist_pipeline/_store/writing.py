@@ -1,145 +1,35 @@
-"""Write a data set from a stream of pieces, holding one chunk at a time. The manifest comes last."""
+"""Write a data set, from a stream of pieces in this process or from lazy rows on the current engine."""
 
-import hashlib
 import json
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-import numpy as np
 from scipy import sparse
 
-from shortlist._blocks import Block, row_bytes, rows_per_block, to_dense
+from shortlist._blocks import Block, Rows, collect, concatenate, is_csr, row_bytes, rows_per_block, scatter, to_dense
 from shortlist._errors import InputError
-from shortlist._readers import MAX_DENSE_LABELS
-from shortlist_pipeline._store.arrays import METADATA, StoredArray, StoredCSR, index_type, read_attributes, write_group
+from shortlist_pipeline._store.array_writers import DenseWriter, SparseWriter, array_writer, blank_like, json_digest
+from shortlist_pipeline._store.arrays import StoredArray, write_group
 from shortlist_pipeline._store.dataset import (
     ARRAYS,
     DESCRIPTION,
     FORMAT,
     FORMAT_VERSION,
-    LABEL_ARRAYS,
     NAMED_ARRAYS,
-    UNFINISHED,
     Store,
+    open_array,
     open_store,
 )
+from shortlist_pipeline._store.leases import OutputLease
 from shortlist_pipeline._store.location import Location
 from shortlist_pipeline._store.manifests import seal
+from shortlist_pipeline._store.publishing import check_target as check_target
+from shortlist_pipeline._store.publishing import publishing
 
-_REPLACEMENT = ".shortlist-replacement"
-
-
-class _Appender:
-    """One array that grows by rows."""
-
-    def __init__(self, location: Location, like: np.ndarray, chunk_rows: int) -> None:
-        kind = "string" if like.dtype.kind in "OUT" else like.dtype.name
-        self.array = StoredArray(location, (0, *like.shape[1:]), kind, chunk_rows)
-        self.digest = hashlib.sha256(f"{kind} {like.shape[1:]}".encode())
-        self._pending: list[np.ndarray] = []
-        self._n_pending = 0
-
-    def append(self, block: np.ndarray) -> None:
-        block = np.ascontiguousarray(block, dtype=self.array.dtype)
-        if self.array.type == "string":
-            self.digest.update("".join(map(json.dumps, block.flat)).encode())
-        elif block.size:
-            self.digest.update(block.data)
-        self._pending.append(block)
-        self._n_pending += len(block)
-        if self._n_pending >= self.array.chunk_rows:
-            self._flush(self._n_pending - self._n_pending % self.array.chunk_rows)
-
-    def _flush(self, n_rows: int) -> None:
-        rows = self._pending[0] if len(self._pending) == 1 else np.concatenate(self._pending)
-        start = self.array.shape[0]
-        self.array = replace(self.array, size=(start + n_rows, *self.array.size[1:]))
-        self.array.write(start, rows[:n_rows])
-        self._n_pending -= n_rows
-        self._pending = [rows[n_rows:]] if self._n_pending else []
-
-    def close(self) -> StoredArray:
-        if not self.array.shape[0]:  # zarr pads a chunk to its full size
-            self.array = replace(self.array, chunk_rows=max(self._n_pending, 1))
-        if self._pending:
-            self._flush(self._n_pending)
-        self.array.write_metadata()
-        return self.array
-
-
-class _DenseWriter:
-    def __init__(self, location: Location, like: np.ndarray, chunk_rows: int, labels: bool) -> None:
-        self._labels, self._entries = labels, 0
-        self._rows = _Appender(location, like.astype(np.int8) if labels else like, chunk_rows)
-
-    def append(self, block: Block) -> None:
-        block = to_dense(block.astype(np.int8) if self._labels else block)
-        self._entries += int(np.count_nonzero(block)) if self._labels else 0
-        self._rows.append(block)
-
-    def blank(self, n_rows: int) -> Block:
-        array = self._rows.array
-        return np.full((n_rows, *array.shape[1:]), "" if array.type == "string" else 0, dtype=array.dtype)
-
-    def close(self) -> dict[str, Any]:
-        array = self._rows.close()
-        layout = {"shape": array.shape, "type": array.type, "chunk_rows": array.chunk_rows}
-        return layout | {"digest": self._rows.digest.hexdigest()} | ({"entries": self._entries} if self._labels else {})
-
-
-class _SparseWriter:
-    def __init__(self, location: Location, like: Block, chunk_rows: int, labels: bool) -> None:
-        self._location, self._n_columns, self._entries = location, like.shape[1], 0
-        entry_chunk = int(np.clip(chunk_rows * row_bytes(like) / 12, 2**10, 2**20))
-        self._indptr = _Appender(location / "indptr", np.zeros(0, np.int64), chunk_rows)
-        self._indptr.append(np.zeros(1, np.int64))
-        self._indices = _Appender(location / "indices", np.zeros(0, index_type(like.shape[1])), entry_chunk)
-        self._data = None if labels else _Appender(location / "data", np.zeros(0, like.dtype), entry_chunk)
-
-    def append(self, block: Block) -> None:
-        block = sparse.csr_array(block, copy=True)
-        block.sum_duplicates()
-        block.eliminate_zeros()
-        self._indptr.append(self._entries + block.indptr[1:].astype(np.int64))
-        self._indices.append(block.indices)
-        if self._data:
-            self._data.append(block.data)
-        self._entries += block.nnz
-
-    def blank(self, n_rows: int) -> Block:
-        return sparse.csr_array((n_rows, self._n_columns))
-
-    def close(self) -> dict[str, Any]:
-        data = self._data.close() if self._data else None
-        matrix = StoredCSR(self._indptr.close(), self._indices.close(), data, self._n_columns)
-        write_group(self._location, {"encoding": "csr", "shape": matrix.shape})
-        parts = [part.digest.hexdigest() for part in (self._indptr, self._indices, self._data) if part]
-        return {
-            "shape": matrix.shape,
-            "type": data.type if data else None,
-            "chunk_rows": matrix.indptr.chunk_rows,
-            "entries": self._entries,
-            "entry_chunk": matrix.indices.chunk_rows,
-            "digest": _digest([self._n_columns, parts]),
-        }
-
-
-def _digest(content: Any) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
-
-
-def check_target(target: Location, force: bool) -> bool:
-    """Refuse a place where writing would destroy something. Tells whether a finished store is to be replaced."""
-    finished = (read_attributes(target) or {}).get("format") == FORMAT
-    if finished and not force:
-        raise InputError(f"{target}: this data set exists already. Pass --force to replace it.")
-    names = [name for name in target.names() if not name.endswith(".partial")]
-    if not finished and (target.is_file() or (names and UNFINISHED not in names)):
-        raise InputError(
-            f"{target}: this exists and is not a shortlist data set, so it is left alone. Choose another name."
-        )
-    return finished
+Layouts = dict[str, dict[str, Any]]  # by array
 
 
 def write_store(
@@ -150,85 +40,143 @@ def write_store(
     chunk_rows: int | None = None,
     force: bool = False,
 ) -> Store:
-    """Write a data set. One that is there already stays whole until the new one is.
+    """Write a data set, holding one piece at a time. One that is there already stays whole until the new one is.
 
     Each piece maps names of `ARRAYS` to the next rows; an array that a piece lacks is zero or empty there.
-    `description` has the keys of `DESCRIPTION`, and the names of any `NAMED_ARRAYS`; it is read after the last piece.
+    `description` has the keys of `DESCRIPTION`, and those of any `NAMED_ARRAYS`; it is read after the last piece.
     """
-    if chunk_rows is not None and chunk_rows < 1:
-        raise InputError(f"chunk_rows must be at least 1, not {chunk_rows}.")
-    replacing = check_target(target, force)
-    place = target / _REPLACEMENT if replacing else target
-    (place / UNFINISHED).write_bytes(b"")
-    _clear(place)
-    try:
-        _write(place, pieces, description, chunk_rows)
-    except BaseException:
-        _clear(place)
-        (place / UNFINISHED).remove()
-        if not place.names():
-            place.remove()
-        raise
-    if replacing:
-        (target / UNFINISHED).write_bytes(b"")
-        _clear(target)
-        for name in (*(name for name in place.names() if name in ARRAYS), METADATA):
-            (place / name).move_to(target / name)
-    (target / _REPLACEMENT).remove()
-    (target / UNFINISHED).remove()
+    _check_chunk_rows(chunk_rows)
+    with publishing(target, force) as (place, lease):
+        layouts, chunk_rows = write_arrays(place, lease, pieces, chunk_rows)
+        _write_manifest(place, lease, layouts, description, chunk_rows)
     return open_store(target)
 
 
-def _clear(place: Location) -> None:
-    """Remove what belongs to a data set, and nothing that a user has put beside it."""
-    present = place.names()
-    for name in (METADATA, *ARRAYS):
-        if name in present:
-            (place / name).remove()
+def write_rows(
+    target: Location,
+    parts: Sequence[Mapping[str, Rows]],
+    description: Mapping[str, Any],
+    *,
+    chunk_rows: int | None = None,
+    force: bool = False,
+) -> Store:
+    """The store that `write_store` would make, from pieces of any size that may be lazy, on the current engine.
+
+    Dense chunks are a task each. A digest is taken in order, so one more task goes through each array, and writes it
+    too if it is sparse.
+    """
+    _check_chunk_rows(chunk_rows)
+    parts = [{name: scatter(rows) for name, rows in part.items()} for part in parts if part["X"].shape[0]]
+    if not parts:
+        raise _no_rows(target)
+    chunk_rows = chunk_rows or rows_per_block(row_bytes(parts[0]["X"]))
+    sizes = [part["X"].shape[0] for part in parts]
+    with publishing(target, force) as (place, lease):
+        whole: dict[str, Callable[[], Any]] = {}
+        dense = []
+        for name in (name for name in ARRAYS if any(name in part for part in parts)):
+            rows = _Joined([part.get(name) for part in parts], sizes)
+            whole[name] = partial(_go_through, place, lease, name, rows, chunk_rows)
+            if isinstance(writer := array_writer(place, name, rows.empty(), chunk_rows), DenseWriter):
+                dense.append((writer.leave_chunks_to_others(sum(sizes)), rows))
+        chunks = [partial(_write_chunks, lease, dense, span) for span in _cut(sum(sizes), chunk_rows)]
+        layouts = collect("write-store", operator.call, [*whole.values(), *chunks])
+        _write_manifest(place, lease, dict(zip(whole, layouts, strict=False)), description, chunk_rows)
+    return open_store(target)
 
 
-def _write(
-    place: Location, pieces: Iterable[Mapping[str, Block]], description: Mapping[str, Any], chunk_rows: int | None
-) -> None:
-    writers: dict[str, _DenseWriter | _SparseWriter] = {}
-    n_rows = n_known = 0
+def write_arrays(
+    place: Location, lease: OutputLease, pieces: Iterable[Mapping[str, Block]], chunk_rows: int | None
+) -> tuple[Layouts, int]:
+    """Returns the arrays' layouts, of which there are none without rows, and the rows in a chunk."""
+    writers: dict[str, tuple[DenseWriter | SparseWriter, Block]] = {}
+    n_rows = 0
     for piece in pieces:
         if not (size := piece["X"].shape[0]):
             continue
+        lease.confirm()
         chunk_rows = chunk_rows or rows_per_block(row_bytes(piece["X"]))
         for name in piece.keys() - writers.keys():
-            writers[name] = _writer(place, name, piece[name], chunk_rows)
-            for start in range(0, n_rows, chunk_rows):
-                writers[name].append(writers[name].blank(min(chunk_rows, n_rows - start)))
-        for name, writer in writers.items():
-            writer.append(piece[name] if name in piece else writer.blank(size))
+            writer, like = writers[name] = array_writer(place, name, piece[name], chunk_rows), piece[name][:0].copy()
+            for span in _cut(n_rows, chunk_rows):
+                writer.append(blank_like(like, span.stop - span.start))
+        for name, (writer, like) in writers.items():
+            writer.append(piece[name] if name in piece else blank_like(like, size))
         n_rows += size
-        n_known += int(np.sum(piece.get("truth_known", 0)))
-    if not writers:
-        raise InputError(f"{place}: there are no rows to store.")
-    arrays = {name: writers[name].close() for name in ARRAYS if name in writers}
-    if n_known == n_rows:
-        del arrays["truth_known"]
+    return {name: writers[name][0].close() for name in ARRAYS if name in writers}, chunk_rows or 1
+
+
+@dataclass(frozen=True)
+class _Joined:
+    """One array of several parts, blank in those that lack it."""
+
+    parts: list[Rows | None]
+    sizes: list[int]
+
+    def empty(self) -> Block:
+        return next(rows for rows in self.parts if rows is not None)[0:0]
+
+    def read(self, span: slice) -> Block:
+        blocks, first = [], 0
+        for rows, size in zip(self.parts, self.sizes, strict=True):
+            start, stop = max(span.start - first, 0), min(span.stop - first, size)
+            if start < stop:
+                blocks.append(blank_like(self.empty(), stop - start) if rows is None else rows[start:stop])
+            first += size
+        return concatenate(list(map(sparse.csr_array, blocks)) if any(map(is_csr, blocks)) else blocks)
+
+
+def _go_through(place: Location, lease: OutputLease, name: str, rows: _Joined, chunk_rows: int) -> dict[str, Any]:
+    writer = None
+    for span in _cut(sum(rows.sizes), chunk_rows):
+        block = rows.read(span)
+        if writer is None and isinstance(writer := array_writer(place, name, block, chunk_rows), DenseWriter):
+            writer.leave_chunks_to_others(sum(rows.sizes))
+        lease.confirm()
+        writer.append(block)
+    assert writer is not None
+    return writer.close()
+
+
+def _write_chunks(lease: OutputLease, arrays: list[tuple[StoredArray, _Joined]], span: slice) -> None:
+    blocks = [(array, to_dense(rows.read(span)).astype(array.dtype, copy=False)) for array, rows in arrays]
+    lease.confirm()
+    for array, block in blocks:
+        array.write(span.start, block)
+
+
+def _write_manifest(
+    place: Location, lease: OutputLease, layouts: Layouts, description: Mapping[str, Any], chunk_rows: int
+) -> None:
+    if not layouts:
+        raise _no_rows(lease.output)
+    if (known := layouts.get("truth_known")) and open_array(place / "truth_known", known)[:].all():
+        del layouts["truth_known"]
         (place / "truth_known").remove()
-    names = {attribute: description[attribute] for name, attribute in NAMED_ARRAYS.items() if name in arrays}
-    digests = {name: array["digest"] for name, array in arrays.items()}
+    names = {attribute: description[attribute] for name, attribute in NAMED_ARRAYS.items() if name in layouts}
+    digests = {name: layout["digest"] for name, layout in layouts.items()}
     attributes = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION if names else 1,
         **{name: description[name] for name in DESCRIPTION},
         **names,
         "chunk_rows": chunk_rows,
-        "digest": _digest([description["label_names"], digests | names]),
-        "arrays": arrays,
+        "digest": json_digest([description["label_names"], digests | names]),
+        "arrays": layouts,
     }
     attributes = json.loads(json.dumps(attributes))  # as it will be read, so that the checksum agrees
+    lease.renew()
     write_group(place, attributes | {"checksum": seal(attributes)})
 
 
-def _writer(place: Location, name: str, like: Block, chunk_rows: int) -> _DenseWriter | _SparseWriter:
-    labels = name in LABEL_ARRAYS
-    if labels and like.shape[1] > MAX_DENSE_LABELS:
-        return _SparseWriter(place / name, sparse.csr_array(like), chunk_rows, labels)
-    if sparse.issparse(like) and not labels:
-        return _SparseWriter(place / name, like, chunk_rows, labels)
-    return _DenseWriter(place / name, to_dense(like[0:0]), chunk_rows, labels)
+def _cut(n_rows: int, chunk_rows: int) -> list[slice]:
+    return [slice(start, min(start + chunk_rows, n_rows)) for start in range(0, n_rows, chunk_rows)]
+
+
+def _check_chunk_rows(chunk_rows: int | None) -> None:
+    if chunk_rows is not None and chunk_rows < 1:
+        raise InputError(f"chunk_rows must be at least 1, not {chunk_rows}.")
+
+
+def _no_rows(target: Location) -> InputError:
+    return InputError(f"{target}: there are no rows to store.")

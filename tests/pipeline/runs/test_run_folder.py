@@ -3,15 +3,13 @@
 import json
 import shutil
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pytest
 
 from shortlist._errors import InputError
-from shortlist_pipeline._messages import Stopped
-from shortlist_pipeline._runs import Lease, RunFolder, lease, read_run, read_status
+from shortlist_pipeline._runs import Lease, RunFolder, read_run, read_status
 from shortlist_pipeline._store import Location, open_store
 from support.clusters import TESTS
 from support.sweeps import bird_table, run
@@ -22,17 +20,6 @@ FIXTURES = TESTS / "fixtures"
 @pytest.fixture
 def folder(tmp_path):
     return RunFolder(Location(tmp_path))
-
-
-def held_elsewhere(folder):
-    held = Lease.acquire(folder)
-
-    def renew():
-        record = {"token": held.token, "host": "far", "machine": "another", "pid": 1, "renewed": time.time()}
-        (folder.leases / "1.json").write_bytes(json.dumps(record).encode())
-
-    renew()
-    return held, renew
 
 
 def test_of_many_at_once_one_gets_the_lease(folder):
@@ -51,21 +38,16 @@ def test_of_many_at_once_one_gets_the_lease(folder):
     assert Lease.acquire(folder).token != winner.token
 
 
-def test_a_lease_that_another_machine_renews_is_respected(folder):
-    threading.Timer(0.2, held_elsewhere(folder)[1]).start()
-    with pytest.raises(InputError, match=r"in use by another sweep \(process 1 on far\)"):
+def test_a_second_driver_is_told_how_to_follow_or_stop_the_first(folder):
+    Lease.acquire(folder)
+    with pytest.raises(InputError, match=r"in use by another sweep \(process.*shortlist cancel"):
         Lease.acquire(folder)
 
 
-@pytest.mark.parametrize("successor_has_ended", [False, True])
-def test_an_expired_lease_is_taken_over_and_its_holder_stops(folder, monkeypatch, successor_has_ended):
-    monkeypatch.setattr(lease, "EXPIRE_SECONDS", 0.3)
-    old, _ = held_elsewhere(folder)
-    new = Lease.acquire(folder)
-    if successor_has_ended:
-        new.release()
-    with pytest.raises(Stopped, match="taken over"):
-        old.renew()
+def test_what_a_killed_process_was_writing_is_cleared(folder):
+    (folder.parts / ".0a1b.partial").write_bytes(b"half")
+    folder.begin()
+    assert folder.parts.names() == []
 
 
 def test_a_run_of_format_1_is_read(tmp_path):

@@ -10,7 +10,15 @@ from scipy.io import savemat
 
 from shortlist import Dataset, InputError
 from shortlist._blocks import to_dense
-from shortlist_pipeline._store import DamagedData, Location, ensure_store, import_data, open_store, write_store
+from shortlist_pipeline._store import (
+    DamagedData,
+    Location,
+    ensure_store,
+    import_data,
+    open_store,
+    write_rows,
+    write_store,
+)
 from support.generated import partial_label_data
 
 X, Y, y = partial_label_data(n=50)
@@ -152,3 +160,17 @@ def test_kept_columns_and_votes_are_stored_with_their_names(tmp_path, store):
     assert written.votes[10:40].data.tolist() == votes[10:40].data.tolist() and written.X[3:9].shape == (6, 0)
     versions = [zarr.open_group(str(each.location), mode="r").attrs["format_version"] for each in (store, written)]
     assert versions == [1, 2]
+
+
+@pytest.mark.parametrize("wide", [False, True])
+@pytest.mark.parametrize("chunk_rows", [7, None])
+def test_rows_written_as_tasks_give_the_store_that_a_stream_gives(tmp_path, store, wide, chunk_rows):
+    features, labels = (sparse.csr_array(X * (X > 1)), np.tile(Y, 70)) if wide else (X, Y)
+    names = np.array([f"row {row}" for row in range(50)], dtype=object)
+    first = {"X": features[:20], "candidates": labels[:20], "truth": TRUTH[:20], "truth_known": np.ones(20, bool)}
+    second = {"X": features[20:], "candidates": sparse.csr_array(labels[20:]), "ids": names[20:]}
+    streamed = write_store(Location(tmp_path / "a.zarr"), [first, second], vars(store), chunk_rows=16)
+    written = write_rows(Location(tmp_path / "b.zarr"), [first, second], vars(store), chunk_rows=chunk_rows)
+    assert written.digest == streamed.digest
+    for name in ("X", "candidates", "truth", "truth_known", "ids"):
+        np.testing.assert_array_equal(to_dense(getattr(written, name)[:]), to_dense(getattr(streamed, name)[:]))
