@@ -17,6 +17,7 @@ FILES = {
 PIPELINE_ORDER = [
     "_cli",
     "_labeling",
+    "_distributed",
     "_sweep",
     "_training",
     "_report",

@@ -1,3 +1,4 @@
+from ._distributed.estimator import Distributed as Distributed
 from ._labeling.api import clean as clean
 from ._labeling.api import fit as fit
 from ._labeling.api import info as info

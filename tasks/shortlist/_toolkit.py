@@ -1,7 +1,8 @@
 """What the pipeline uses of the library's learners, numerics and metrics, beyond their public names."""
 
+from shortlist._inputs import as_features
 from shortlist._learners.base import DataShape, Learner, PartialLabelLearner
-from shortlist._memory import memory_limit
+from shortlist._memory import free_memory, memory_limit
 from shortlist._numerics.candidates import (
     best_candidate,
     normalized,
@@ -32,12 +33,14 @@ __all__ = [
     "PartialLabelLearner",
     "Preparation",
     "Votes",
+    "as_features",
     "best_candidate",
     "conformal_cutoff",
     "derive_seed",
     "estimator_class",
     "fingerprints",
     "fit_preparation",
+    "free_memory",
     "integer",
     "memory_limit",
     "named_lists",

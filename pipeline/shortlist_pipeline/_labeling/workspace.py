@@ -13,6 +13,7 @@ import pyarrow as pa
 from shortlist import _readers
 from shortlist._blocks import Engine, collect, use_engine
 from shortlist._errors import InputError
+from shortlist._toolkit import free_memory, memory_limit
 from shortlist_pipeline._engines import placement
 from shortlist_pipeline._labeling.options import Options
 from shortlist_pipeline._messages import log
@@ -73,7 +74,7 @@ class Workspace(ExitStack):
         source, name, reading = self.source, name_of(self.source), self.options.reading | more
 
         def is_large(data: Examples) -> bool:
-            memory = placement.worker_memory(None)
+            memory = memory_limit()
             return placement.is_large(data) or placement.is_large(data, memory, growth(data) if growth else 1)
 
         if self.is_cluster_named:
@@ -105,13 +106,13 @@ class Workspace(ExitStack):
         """Refuse a learner that needs all rows at once, if they would not fit where it is to run."""
         if is_blockwise(learner):
             return
-        shape, memory = placement.data_shape(data), placement.worker_memory(self.client)
+        shape, memory = placement.data_shape(data), free_memory()
         if self.client is not None:
-            placement.require_fit(name, learner, shape, memory)
+            placement.require_fit(name, learner, shape, placement.worker_memory(self.client))
         elif (need := placement.memory_need(learner, shape)) > memory:
             raise InputError(
-                f"{name} needs about {need / 1e9:.2f} GB for the {shape.rows:,} rows of {data.source}, but there are "
-                f"{memory / 1e9:.2f} GB. Choose a learner that runs block by block: auto, hale, plknn or ipal."
+                f"{name} needs about {need / 1e9:.2f} GB for the {shape.rows:,} rows of {data.source}, but "
+                f"{memory / 1e9:.2f} GB are free. Choose a learner that runs block by block: auto, hale, plknn or ipal."
             )
 
     def require_access(self, *, readable: Location | None = None, writable: Location | None = None) -> None:

@@ -12,14 +12,12 @@ from shortlist_pipeline import load_model
 from shortlist_pipeline._engines import placement
 from shortlist_pipeline._models import folder as model_folder
 from shortlist_pipeline._store import open_store
-from support.clusters import Cluster
 from support.commands import BIRDS, ok, refused, table
 
 
-@pytest.fixture(scope="module")
-def there(tmp_path_factory):
-    with Cluster(tmp_path_factory.mktemp("cluster"), 2) as cluster:
-        yield f"--cluster {cluster.file} --chunk-rows 64"
+@pytest.fixture
+def there(shared_cluster):
+    return f"--cluster {shared_cluster.file} --chunk-rows 64"
 
 
 def assert_same_tables(one, other):

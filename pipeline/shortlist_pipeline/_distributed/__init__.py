@@ -1,0 +1,1 @@
+"""Our block-wise estimators on Dask arrays."""
