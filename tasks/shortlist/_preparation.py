@@ -1,10 +1,11 @@
 """Fill missing values and scale features, by figures taken from the training rows alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from shortlist._blocks import (
     Block,
@@ -19,24 +20,83 @@ from shortlist._blocks import (
     with_values,
 )
 from shortlist._parameters import one_of
+from shortlist._readers.layout import Schema, feature_parts, has_text
 from shortlist._stored import stored
 
 SCALES = ("none", "minmax", "standard", "unit")
 
 
-@stored("preparation", "fill", "center", "factor", "offset", "unit")
+#: Beside text, the variance of all numbers and categories together. That of a column of text is about 1, but texts
+#: are nearly all equally far apart, so at equal variance the other columns alone would decide which rows are near.
+_VARIANCE_BESIDE_TEXT = 0.25
+
+
+@stored("text-finish", "starts", "lengths", "shifted", "shifts")
+@dataclass(frozen=True, eq=False)
+class TextFinish:
+    """The last steps for rows with text, which keep them sparse.
+
+    The features from each of `starts` on are scaled to one of `lengths`, unless that is 0. Then `shifts` are added to
+    the features `shifted`.
+    """
+
+    starts: np.ndarray
+    lengths: np.ndarray
+    shifted: np.ndarray
+    shifts: np.ndarray
+
+    def apply(self, block: sparse.csr_array) -> sparse.csr_array:
+        n_rows = block.shape[0]
+        scaled = with_values(block, block.data * self.gains(block, block).astype(block.dtype))
+        shifts = np.tile(self.shifts.astype(block.dtype), n_rows)
+        indptr = np.arange(n_rows + 1, dtype=self.shifted.dtype) * len(self.shifted)
+        # The sum also drops the zeros that are left of n-grams which no training row had.
+        return scaled + sparse.csr_array((shifts, np.tile(self.shifted, n_rows), indptr), block.shape)
+
+    def gains(self, block: sparse.csr_array, at: sparse.csr_array) -> np.ndarray:
+        """The factor by which `block` is scaled, at the place of each entry of `at`."""
+        places = self._places(block)
+        size = (block.shape[0], len(self.starts))
+        found = np.sqrt(np.bincount(places, np.square(block.data, dtype=np.float64), size[0] * size[1])).reshape(size)
+        gains = np.divide(self.lengths, found, out=np.ones(size), where=(found > 0) & (self.lengths > 0))
+        return gains.ravel()[places if at is block else self._places(at)]
+
+    def _places(self, block: sparse.csr_array) -> np.ndarray:
+        return entry_rows(block) * len(self.starts) + np.searchsorted(self.starts, block.indices, side="right") - 1
+
+
+@stored("preparation", "fill", "center", "factor", "offset", "unit", "text")
 @dataclass(frozen=True, eq=False)
 class Preparation:
-    """x -> ((x, or `fill` where it is missing) - `center`) * `factor` + `offset`, then to unit length if `unit`."""
+    """x -> ((x, or `fill` where it is missing) - `center`) * `factor` + `offset`, then `text`, then `unit` length."""
 
     fill: np.ndarray
     center: np.ndarray | None = None
     factor: np.ndarray | None = None
     offset: np.ndarray | None = None
     unit: bool = False
+    text: TextFinish | None = None
 
     def apply(self, X: Rows) -> Rows:
         return map_rows(_prepare, X, args=(self,))
+
+    def in_own_units(self, new: Block, sources: Block) -> Block:
+        """Prepared rows that were made from `sources`, in the units of those.
+
+        Only each row's step from its source is scaled back, so what the two share stays exact.
+        """
+        filled, step = _prepare(sources, Preparation(self.fill)), sparse.csr_array(new - _prepare(sources, self))
+        sizes = np.ones(step.nnz)
+        if self.unit:
+            before = _prepare(sources, replace(self, unit=False))
+            sizes *= np.sqrt((before * before).sum(axis=1))[entry_rows(step)]
+        if self.factor is not None:
+            sizes /= self.factor[step.indices]
+        if self.text is not None:
+            sizes /= self.text.gains(
+                sparse.csr_array(_prepare(filled, Preparation(self.fill, factor=self.factor))), step
+            )
+        return filled + with_values(step, step.data * sizes.astype(step.dtype))
 
 
 class FeatureSummary(NamedTuple):
@@ -53,12 +113,15 @@ def summarize_features(X: Rows) -> FeatureSummary:
     return reduce(_combine, collect("feature-summary", _summarize, fixed_spans(X.shape[0], row_bytes(X)), X))
 
 
-def fit_preparation(X: Rows, scale: str = "none") -> Preparation:
+def fit_preparation(X: Rows, scale: str = "none", schema: Schema | None = None) -> Preparation:
     """A missing value becomes its feature's mean. A constant feature is not scaled.
 
-    Sparse features are scaled but not shifted, which keeps them sparse and gives the same distances.
+    Sparse features are scaled but not shifted, which keeps them sparse and gives the same distances. If the
+    `schema` has text, its n-grams are weighted, and the other features are scaled so that neither drowns the other.
     """
     one_of(*SCALES).check("scale", scale)
+    if schema is not None and has_text(schema):
+        return _fit_beside_text(X, scale, feature_parts(schema))
     summary = summarize_features(X)
     if scale in ("none", "unit"):
         return Preparation(summary.mean, unit=scale == "unit")
@@ -69,6 +132,47 @@ def fit_preparation(X: Rows, scale: str = "none") -> Preparation:
         return Preparation(summary.mean, factor=factor, offset=offset if shift else None)
     spread = np.sqrt(summary.squares / X.shape[0])
     return Preparation(summary.mean, summary.mean if shift else None, 1 / np.where(varies & (spread > 0), spread, 1))
+
+
+def _fit_beside_text(X: Rows, scale: str, parts: list[tuple[str, slice]]) -> Preparation:
+    n, d = X.shape
+    plain = np.flatnonzero(np.repeat([kind != "ngrams" for kind, _ in parts], [at.stop - at.start for _, at in parts]))
+    counts, summaries = zip(
+        *collect("text-summary", _summarize_text, fixed_spans(n, row_bytes(X)), X, plain), strict=True
+    )
+    used, summary = reduce(np.add, counts, np.zeros(d, np.int64)), reduce(_combine, summaries)
+    fill, variance, extent = np.zeros((3, d))
+    fill[plain], extent[plain] = summary.mean, np.where(summary.known > 0, summary.most - summary.least, 0)
+    variance[plain] = np.where(extent[plain] > 0, summary.squares / n, 0)
+
+    factor, others = np.zeros(d), np.zeros(d, dtype=bool)
+    for kind, at in parts:
+        if kind == "ngrams":  # the inverse document frequency; an n-gram that no training row has says nothing
+            factor[at] = np.where(used[at] > 0, 1 + np.log((1 + n) / (1 + used[at])), 0)
+        elif kind == "vector":  # its numbers share a unit, and it counts as much as a text
+            factor[at] = _inverse(np.sqrt(variance[at].sum()))
+        else:
+            others[at] = True
+            is_standard = scale == "standard" or kind == "number"
+            factor[at] = _inverse(extent[at] if scale == "minmax" else np.sqrt(variance[at])) if is_standard else 1
+    factor[others] *= np.sqrt(_VARIANCE_BESIDE_TEXT) * _inverse(np.sqrt((variance * factor**2)[others].sum()))
+
+    shifted = plain[used[plain] > n / 2].astype(np.int32)  # centring the rest would fill the rows
+    lengths = np.array([np.sqrt(0.5) if kind == "ngrams" else 0 for kind, _ in parts])
+    finish = TextFinish(np.array([at.start for _, at in parts]), lengths, shifted, -fill[shifted] * factor[shifted])
+    return Preparation(fill, factor=factor, unit=scale == "unit", text=finish)
+
+
+def _inverse(spread: np.ndarray) -> np.ndarray:
+    """0 for a constant feature, whose new values could be of any size."""
+    return np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)
+
+
+def _summarize_text(span: slice, X: Rows, plain: np.ndarray) -> tuple[np.ndarray, FeatureSummary]:
+    """How many rows use each feature, and a summary of only those that are `plain`: the n-grams' would be large."""
+    block = sparse.csr_array(X[span])
+    used = np.bincount(block.indices[block.data != 0], minlength=block.shape[1]).astype(np.int32)
+    return used, _summarize(slice(None), block[:, plain])
 
 
 def _summarize(span: slice, X: Rows) -> FeatureSummary:
@@ -110,16 +214,23 @@ def _combine(a: FeatureSummary, b: FeatureSummary) -> FeatureSummary:
 def _prepare(block: Block, preparation: Preparation) -> Block:
     if is_csr(block) and (preparation.center is not None or preparation.offset is not None):
         block = block.toarray()
-    is_sparse = is_csr(block)
-    values, columns = (block.data, block.indices) if is_sparse else (block, slice(None))
+    if is_csr(block):
+        block = with_values(block, _prepare_values(block.data, block.indices, preparation))
+    else:
+        block = _prepare_values(block, slice(None), preparation)
+    if (text := preparation.text) is not None:
+        block = text.apply(block) if is_csr(block) else text.apply(sparse.csr_array(block)).toarray()
+    return unit_rows(block) if preparation.unit else block
+
+
+def _prepare_values(values: np.ndarray, columns: np.ndarray | slice, preparation: Preparation) -> np.ndarray:
     if np.isnan(values.min(initial=0)):
         values = np.where(np.isnan(values), preparation.fill[columns].astype(values.dtype), values)
     steps = ((np.subtract, preparation.center), (np.multiply, preparation.factor), (np.add, preparation.offset))
     for operation, figures in steps:
         if figures is not None:
             values = operation(values, figures[columns].astype(values.dtype))
-    block = with_values(block, values) if is_sparse else values
-    return unit_rows(block) if preparation.unit else block
+    return values
 
 
 def unit_rows(block: Block) -> Block:

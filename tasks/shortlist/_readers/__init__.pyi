@@ -5,6 +5,9 @@ from .columns import read_columns as read_columns
 from .columns import stream_columns as stream_columns
 from .label_cells import split_labels as split_labels
 from .label_cells import tidy as tidy
+from .layout import feature_names as feature_names
+from .layout import has_text as has_text
+from .layout import width_of as width_of
 from .limits import LIMITS as LIMITS
 from .limits import MAX_DENSE_LABELS as MAX_DENSE_LABELS
 from .options import ReadOptions as ReadOptions
@@ -12,8 +15,6 @@ from .reading import read as read
 from .reading import source_files as source_files
 from .reading import stream as stream
 from .schema import VERSION as VERSION
-from .schema import feature_names as feature_names
 from .schema import listed as listed
-from .schema import width_of as width_of
 from .table import shown as shown
 from .values import fold as fold

@@ -10,9 +10,10 @@ from shortlist._dataset import Dataset, Matrix, take_rows
 from shortlist._errors import InputError
 from shortlist._readers import limits
 from shortlist._readers.labels import row_names
+from shortlist._readers.layout import feature_names
 from shortlist._readers.options import ReadOptions
 from shortlist._readers.plan import ReadPlan
-from shortlist._readers.schema import feature_names, listed, width_of
+from shortlist._readers.schema import listed
 from shortlist._readers.table import Batch, Table
 
 
@@ -62,12 +63,9 @@ class Pieces:
 
     def _batches(self, table: Table) -> Iterator[Batch]:
         """Cut again, since a short line of text can become hundreds of features and labels."""
-        encodings = self.plan.schema["encodings"]
-        stays_sparse = table.is_sparse and self.plan.schema["sparse"]
-        width = sum(width_of(each) for each in encodings if not (stays_sparse and each["kind"] == "number"))
-        row_bytes = width * np.dtype(self.schema["dtype"]).itemsize
-        step = max(2 * limits.PIECE_BYTES // (row_bytes + 8 * min(len(self.label_names), limits.MAX_DENSE_LABELS)), 1)
+        label_bytes = 8 * min(len(self.label_names), limits.MAX_DENSE_LABELS)
         for batch in table.batches(None):
+            step = max(int(2 * limits.PIECE_BYTES / (self.plan.encoders[table].row_bytes(batch) + label_bytes + 1)), 1)
             for start in range(0, len(batch), step):
                 yield batch if len(batch) <= step else batch[start : start + step]
 

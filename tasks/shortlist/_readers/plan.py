@@ -8,10 +8,11 @@ from typing import Any
 from shortlist._errors import InputError
 from shortlist._readers import values
 from shortlist._readers.features import FeatureEncoder
+from shortlist._readers.kinds import MIN_IDENTIFIERS
 from shortlist._readers.labels import Labels
 from shortlist._readers.options import ReadOptions
 from shortlist._readers.roles import ROW_ROLES, Roles, assign_roles, find_name
-from shortlist._readers.schema import MIN_IDENTIFIERS, Schema, check_schema, listed, make_schema, match_columns
+from shortlist._readers.schema import Schema, check_schema, listed, make_schema, match_columns, with_sentence_model
 from shortlist._readers.sources import open_tables
 from shortlist._readers.survey import ColumnSurvey, decimal_marks
 from shortlist._readers.table import Table
@@ -28,13 +29,16 @@ class ReadPlan:
     notes: list[str]
 
 
-def make_plan(source: Any, options: ReadOptions, schema: Schema | None) -> ReadPlan:
+def make_plan(source: Any, options: ReadOptions, schema: Schema | None, needs_labels: bool = True) -> ReadPlan:
     """Survey a source. Test rows add labels, but have no say in how features are encoded."""
     if schema is not None:
         check_schema(schema)
+        schema = with_sentence_model(schema, options.embed) if options.embed else schema
     tables, request = open_tables(source, options, schema)
     first = tables[0]
-    roles = {table: assign_roles(table, options, new_rows=schema is not None) for table in tables}
+    roles = {
+        table: assign_roles(table, options, new_rows=schema is not None, needs_labels=needs_labels) for table in tables
+    }
     if schema is None:
         matched = {table: _match_joined(table, first, roles) for table in tables}
     else:
@@ -57,7 +61,7 @@ def make_plan(source: Any, options: ReadOptions, schema: Schema | None) -> ReadP
             for position, own in zip(matched[first], matched[table], strict=True):
                 if own in surveys[table]:
                     by_column[position].append(surveys[table][own])
-        schema, encoding_notes = make_schema(first, roles[first], by_column)
+        schema, encoding_notes = make_schema(first, roles[first], by_column, options)
         schema["settled"] = request.settled
         notes += encoding_notes
         used = [first.positions[name] for encoding in schema["encodings"] for name in encoding["columns"]]
@@ -98,9 +102,9 @@ def _match_joined(table: Table, first: Table, roles: dict[Table, Roles]) -> list
 
 
 def _survey(table: Table, features: list[int], roles: Roles, labels: Labels) -> dict[int, ColumnSurvey]:
-    forced = {*roles.columns["categorical"], *roles.columns["text"]}
-    text = forced | {at for at, kind in table.types.items() if kind is not None and values.is_text(kind)}
+    text = {at for at, kind in table.types.items() if kind is not None and values.is_text(kind)}
     text -= {at for at, categories in table.declared.items() if len(categories) < MIN_IDENTIFIERS}
+    text |= {*roles.columns["categorical"], *roles.columns["text"], *table.categorical}
     surveys = {position: ColumnSurvey() for position in features if position in text}
     if needed := surveys.keys() | labels.surveyed(table):
         for batch in table.batches(needed):

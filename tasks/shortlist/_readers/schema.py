@@ -1,64 +1,97 @@
 """How columns become features: decided from the training rows' values alone, and kept as JSON.
 
 A schema's ``encodings`` is a list, in the order of the features. Each has a ``kind`` and the names of its ``columns``:
-"number" (many columns), "flag", "category" (with ``categories``), "words" or "vector" (with ``width``).
+"number" (many columns), "flag", "category" (with ``categories``), and "code", "vector" or "text" (with ``width``).
+Text has the widths of its ``words`` and ``characters``, and may have a sentence ``model``. Only schemas of version 1
+have "words", for text and codes alike.
 """
 
 from collections import defaultdict
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from shortlist._errors import InputError, did_you_mean
 from shortlist._readers import values
-from shortlist._readers.label_cells import tidy
+from shortlist._readers.kinds import CODE_FEATURES, ColumnProfile
+from shortlist._readers.layout import Encoding, Schema, feature_names, width_of
 from shortlist._readers.limits import check_limit
+from shortlist._readers.options import ReadOptions
 from shortlist._readers.roles import Roles
-from shortlist._readers.survey import MAX_SPELLINGS, ColumnSurvey
-from shortlist._readers.table import Table
+from shortlist._readers.sentences import SentenceModel
+from shortlist._readers.survey import ColumnSurvey
+from shortlist._readers.table import Table, shown
 
-Schema = dict[str, Any]
-Encoding = dict[str, Any]
+__all__ = ["Encoding", "Schema", "feature_names", "width_of"]
 
-VERSION = 1
-MAX_CATEGORIES = 100
-MIN_IDENTIFIERS = 10
-WORD_FEATURES = 256
+VERSION = 2
 
+#: Hashed features for one column of text, and for all together. Wider would hardly be more accurate, and a linear
+#: model keeps a weight for each feature and label.
+_MOST_NGRAMS, _MOST_NGRAMS_IN_ALL = 2**18, 2**19
+_NGRAMS_PER_BYTE = 4  # so that little text gets few features, and yet its n-grams seldom collide
+_WIDEST_DENSE_TEXT = 256
+
+_LEFT_OUT = ("identifier", "date", "other")
 _NOTES = {
-    "category": "Encoded as one 0/1 feature for each category: {}.",
-    "flag": "Encoded as 1 for yes and 0 for no: {}.",
-    "words": f"Encoded as text, by hashing its words into {WORD_FEATURES} features: {{}}.",
-    "identifier": "Left out as identifier-like, since nearly every row has its own value (see `id`): {}.",
-    "date": "Left out, since dates and times are not encoded (turn them into numbers to use them): {}.",
-    "other": "Left out, since the values are neither numbers nor text: {}.",
+    "category": "Encoded as one 0/1 feature for each category (for free text, see `text`): {}.",
+    "declared": "Encoded as categories, as the data declares, although they look like numbers (see `numeric`): {}.",
+    "mixed": (
+        "Encoded as categories, since a word recurs among a few numbers (if the word marks a gap, empty its cells; "
+        "`numeric` finds them): {}."
+    ),
+    "merged": "Categories that differ only in case, spacing or a '.0' are merged (`exact_names` keeps them apart): {}.",
+    "code": f"Hashed into {CODE_FEATURES} features, as the categories are many (see `categorical` and `text`): {{}}.",
+    "flag": "Encoded as 1 for yes and 0 for no (see `categorical`): {}.",
+    "written": "Read as vectors, with a feature for each number in a cell (see `categorical` and `text`): {}.",
+    "text": "Encoded as text, by its words and runs of characters (see `categorical` and `drop`): {}.",
+    "identifier": (
+        "Left out as identifier-like, since nearly every row has its own value (see `id`, `text`, `categorical`): {}."
+    ),
+    "date": "Left out, since dates and times are not encoded (turn them into numbers, or see `categorical`): {}.",
+    "other": "Left out, since the values are neither numbers nor text (see `text` and `categorical`): {}.",
 }
 
 
 def listed(names: list[str]) -> str:
-    more = f" and {len(names) - 8} more" if len(names) > 8 else ""
-    return ", ".join(map(repr, names[:8])) + more
+    return _joined([repr(name) for name in names[:8]], len(names))
 
 
-def make_schema(table: Table, roles: Roles, surveys: dict[int, list[ColumnSurvey]]) -> tuple[Schema, list[str]]:
+def _joined(items: list[str], count: int) -> str:
+    return ", ".join(items[:8]) + (f" and {count - 8} more" if count > 8 else "")
+
+
+def make_schema(
+    table: Table, roles: Roles, surveys: dict[int, list[ColumnSurvey]], options: ReadOptions | None = None
+) -> tuple[Schema, list[str]]:
     """The schema for a table, given the surveys of its columns in each training file, and what to tell the user."""
+    options = options or ReadOptions()
     encodings: list[Encoding] = []
-    by_kind = defaultdict(list)
-    forced, numeric = set(roles.columns["categorical"]), set(roles.columns["numeric"])
+    texts: list[tuple[Encoding, int]] = []
+    remarks = defaultdict(list)
+    asked = {position: role for role in ("numeric", "categorical", "text") for position in roles.columns[role]}
     for position in roles.features:
-        name, encoding = table.names[position], {"kind": "number"}
-        if (position in table.types and position not in numeric) or position in forced:
-            encoding = _choose(table, position, surveys.get(position, []), position in forced)
-            by_kind[encoding["kind"]].append(name)
+        name, encoding = table.names[position], dict[str, Any](kind="number")
+        if (role := asked.get(position)) != "numeric" and (role or position in table.types):
+            column = ColumnProfile(table, position, surveys.get(position, []), options.exact_names)
+            encoding = {"kind": "text"} if role == "text" else column.as_categories() if role else column.choose()
+            for topic, remark in _remarks(column, encoding["kind"], is_asked=role is not None):
+                remarks[topic].append(remark)
+            if encoding["kind"] == "text":
+                texts.append((encoding, column.total("size")))
         if encoding["kind"] == "number" and encodings and encodings[-1]["kind"] == "number":
             encodings[-1]["columns"].append(name)
-        elif encoding["kind"] not in ("identifier", "date", "other"):
-            encodings.append({**encoding, "columns": [name]})
-    notes = [note.format(listed(by_kind[kind])) for kind, note in _NOTES.items() if by_kind[kind]]
+        elif encoding["kind"] not in _LEFT_OUT:
+            encoding["columns"] = [name]
+            encodings.append(encoding)
+    notes = [note.format(_joined(found, len(found))) for topic, note in _NOTES.items() if (found := remarks[topic])]
     if not encodings:
         raise InputError(" ".join([f"{table.source}: no column is left as a feature.", *notes, "Check the options."]))
+    if options.embed and not texts:
+        raise InputError(f"{table.source}: no column was found to be text, which `embed` is for. Name it with `text`.")
+    _complete_texts(texts, options)
     check_limit(table.source, sum(map(width_of, encodings)), "features")
     used = [name for encoding in encodings for name in encoding["columns"]]
     positions = [table.positions[name] for name in used] if len(used) < table.width else None
@@ -66,7 +99,7 @@ def make_schema(table: Table, roles: Roles, surveys: dict[int, list[ColumnSurvey
         "version": VERSION,
         "encodings": encodings,
         "dtype": _dtype(table, encodings),
-        "sparse": table.is_sparse,
+        "sparse": table.is_sparse or any(each["words"] + each["characters"] > _WIDEST_DENSE_TEXT for each, _ in texts),
         "has_names": table.has_names,
         "n_columns": table.width,
         "positions": positions,
@@ -75,88 +108,36 @@ def make_schema(table: Table, roles: Roles, surveys: dict[int, list[ColumnSurvey
     return schema, notes
 
 
-def _choose(table: Table, position: int, surveys: list[ColumnSurvey], forced: bool) -> Encoding:
-    if declared := table.declared.get(position):
-        if not forced and len(declared) == 2 and sorted(map(values.flag_value, declared)) == [0, 1]:
-            return {"kind": "flag"}
-        return (
-            {"kind": "identifier"}
-            if not forced and _are_identifiers(surveys)
-            else _categorical(declared, MAX_SPELLINGS)
-        )
-    if forced:
-        return _categorical(_categories(surveys), MAX_SPELLINGS)
-    if surveys:
-        return _choose_for_text(surveys)
-    kind = table.types[position]
-    if values.is_numeric(kind):
-        return {"kind": "number"}
-    if kind is not None and values.is_list(kind) and values.is_numeric(kind.value_type):
-        return _vector(table, position)
-    return {"kind": "date" if pa.types.is_temporal(kind) else "other"}
+def _remarks(column: ColumnProfile, kind: str, is_asked: bool) -> list[tuple[str, str]]:
+    """The notes that name a column, with what each says of it."""
+    name = repr(column.table.names[column.position])
+    if kind != "category":
+        return [("written" if kind == "vector" and column.surveys else kind, name)]
+    remarks = [("category", name)]
+    if column.position in column.table.declared:
+        return remarks
+    if not is_asked and column.total("numbers") >= column.total("words"):
+        is_declared = column.position in column.table.categorical
+        remarks = [("declared", name) if is_declared else ("mixed", f"{name} ({shown(column.sample[0])})")]
+    merged = [typed for typed in (column.spellings or {}).values() if len(typed) > 1]
+    return remarks + [("merged", f"{' = '.join(map(shown, typed[:4]))} in {name}") for typed in merged]
 
 
-def _choose_for_text(surveys: list[ColumnSurvey]) -> Encoding:
-    numbers, words, flags, dates = np.sum([(s.numbers, s.words, s.flags, s.dates) for s in surveys], axis=0)
-    sample = [word for survey in surveys for word in survey.sample]
-    if flags == words > 0 and (not numbers or _only_flags(surveys)) and _are_flags(sample):
-        return {"kind": "flag"}
-    # Whole numbers may be codes among words, but even a minority with decimals are measurements.
-    if numbers >= words or (5 * numbers >= words and any(survey.marks.total() for survey in surveys)):
-        return {"kind": "number"}
-    if dates > words / 2:
-        return {"kind": "date"}
-    if len(set(sample)) > len(sample) / 2 and np.mean([len(text.split()) for text in sample]) >= 3:
-        return {"kind": "words", "width": WORD_FEATURES}
-    return {"kind": "identifier"} if _are_identifiers(surveys) else _categorical(_categories(surveys), MAX_CATEGORIES)
-
-
-def _are_identifiers(surveys: list[ColumnSurvey]) -> bool:
-    sample = [word for survey in surveys for word in survey.sample]
-    return len(set(sample)) >= max(0.9 * len(sample), MIN_IDENTIFIERS)
-
-
-def _categorical(categories: list[str] | None, most: int) -> Encoding:
-    if categories is None or len(categories) > most:
-        return {"kind": "words", "width": WORD_FEATURES}
-    return {"kind": "category", "categories": categories} if categories else {"kind": "number"}
-
-
-def _are_flags(sample: list[str]) -> bool:
-    """Single letters are yes and no only as a pair: a lone "F" is more likely a sex or a grade."""
-    letters = {word.lower() for word in sample if len(word) == 1}
-    return letters in (set(), {"y", "n"}, {"t", "f"}, {"y"})
-
-
-def _only_flags(surveys: list[ColumnSurvey]) -> bool:
-    """Whether the only numbers among the words are 0 and 1."""
-    spellings = _categories(surveys)
-    return spellings is not None and not (np.abs(values.flag_values(pa.array(spellings)) - 0.5) > 0.5).any()
-
-
-def _categories(surveys: list[ColumnSurvey]) -> list[str] | None:
-    by_key: dict[str, str] = {}
-    for survey in surveys:
-        if survey.spellings is None:
-            return None
-        for name in map(tidy, survey.spellings.drop_null().to_pylist()):
-            if name not in ("", "?"):
-                by_key.setdefault(values.fold(name), name)
-    if all(name.lstrip("-").isdigit() for name in by_key):
-        return values.in_order(list(by_key.values()))
-    return [by_key[key] for key in sorted(by_key)]
-
-
-def _vector(table: Table, position: int) -> Encoding:
-    for batch in table.batches([position]):
-        if width := pc.max(pc.list_value_length(batch.cells[position])).as_py():
-            return {"kind": "vector", "width": width}
-    return {"kind": "other"}
+def _complete_texts(texts: list[tuple[Encoding, int]], options: ReadOptions) -> None:
+    """Give each encoding of text its widths, by the bytes in its column, and its sentence model."""
+    model = SentenceModel.find(options.embed) if options.embed else None
+    for encoding, size in texts:
+        wanted = min(_NGRAMS_PER_BYTE * size, _MOST_NGRAMS, _MOST_NGRAMS_IN_ALL // len(texts))
+        width = max(1 << (wanted - 1).bit_length(), 4 * _WIDEST_DENSE_TEXT)
+        encoding.update(width=width, words=width // 2, characters=width - width // 2)
+        if model:
+            encoding.update(width=width + model.width, model=asdict(model))
 
 
 def _dtype(table: Table, encodings: list[Encoding]) -> str:
-    """float32 if the file has it and no column needs more."""
+    """float32 if the file has it, or has text, and no column needs more."""
     dtypes = {table.block_dtype} if (table.slots >= 0).any() else set()
+    dtypes.update(np.dtype(np.float32) for each in encodings if each["kind"] == "text")
     numeric = {name for each in encodings if each["kind"] in ("number", "vector") for name in each["columns"]}
     for position, kind in table.types.items():
         if kind is not None and table.names[position] in numeric:
@@ -167,28 +148,23 @@ def _dtype(table: Table, encodings: list[Encoding]) -> str:
     return "float32" if narrow else "float64"
 
 
-def width_of(encoding: Encoding) -> int:
-    return int(encoding.get("width") or len(encoding.get("categories") or encoding["columns"]))
-
-
-def feature_names(schema: Schema) -> list[str]:
-    names: list[str] = []
-    for encoding in schema["encodings"]:
-        if "categories" in encoding:
-            names += [f"{encoding['columns'][0]}={category}" for category in encoding["categories"]]
-        elif "width" in encoding:
-            names += [f"{encoding['columns'][0]}[{index}]" for index in range(encoding["width"])]
-        else:
-            names += encoding["columns"]
-    return names
-
-
 def check_schema(schema: Any) -> None:
     keys = {"version", "encodings", "dtype", "sparse", "has_names", "n_columns", "positions", "id", "labels", "settled"}
-    if isinstance(schema, dict) and schema.get("version", VERSION) != VERSION:
+    if isinstance(schema, dict) and schema.get("version", VERSION) not in range(1, VERSION + 1):
         raise InputError(f"The schema has version {schema['version']}, and this shortlist knows {VERSION}. Upgrade it.")
     if not isinstance(schema, dict) or not keys <= schema.keys():
         raise InputError("`schema` must be the `schema` of a data set that was read earlier.")
+
+
+def with_sentence_model(schema: Schema, name: str) -> Schema:
+    """The schema with its sentence model taken from another place, which must hold the same one."""
+    models = [encoding["model"] for encoding in schema["encodings"] if "model" in encoding]
+    if not models:
+        raise InputError("The training rows were encoded without a sentence model. Leave out `embed`, or train again.")
+    moved = asdict(SentenceModel(**models[0]).moved_to(name))
+    return schema | {
+        "encodings": [each | {"model": moved} if "model" in each else each for each in schema["encodings"]]
+    }
 
 
 def match_columns(table: Table, roles: Roles, schema: Schema) -> list[int]:

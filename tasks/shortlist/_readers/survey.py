@@ -11,6 +11,7 @@ from shortlist._errors import InputError
 from shortlist._readers import values
 from shortlist._readers.table import Table, shown
 from shortlist._readers.values import Where, mask
+from shortlist._readers.vectors import written_widths
 
 MAX_SPELLINGS = 1000
 _SAMPLE = 2000
@@ -24,6 +25,9 @@ class ColumnSurvey:
     words: int = 0
     flags: int = 0
     dates: int = 0
+    #: The bytes of text in all, and how many of the words are vectors of each width (0 for those that are none).
+    size: int = 0
+    widths: Counter[int] = field(default_factory=Counter)
     spellings: pa.Array | None = field(default_factory=lambda: pa.array([], pa.string()))
     sample: list[str] = field(default_factory=list)
     #: How many numbers can be read only with this decimal mark, and for each mark a value that might have it.
@@ -31,6 +35,9 @@ class ColumnSurvey:
     doubts: dict[str, str] = field(default_factory=dict)
 
     def add(self, column: pa.Array, where: Where) -> None:
+        self.size += (
+            pc.sum(pc.binary_length(column), min_count=0).as_py() if values.is_text(column.type) else column.nbytes
+        )
         if values.is_text(column.type) and (plain := values.plain_numbers(column)) is not None:
             self.numbers += len(plain) - int(np.isnan(plain.to_numpy(zero_copy_only=False)).sum())
             if not self.marks["."] and mask(pc.match_substring(column, ".")).any():
@@ -46,6 +53,7 @@ class ColumnSurvey:
         self.words += len(words)
         self.flags += int(values.among(words, values.YES + values.NO).sum())
         self.dates += int(mask(pc.match_substring_regex(words, values.DATE)).sum())
+        self.widths.update(written_widths(words).tolist())
         self.sample += words[: _SAMPLE - len(self.sample)].to_pylist()
         self._add_spellings(typed)
 

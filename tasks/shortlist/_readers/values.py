@@ -23,6 +23,11 @@ COMMA_NUMBER = rf"^[-+]?((\d+|[1-9]\d{{0,2}}(\.\d{{3}})+)(,\d+)?|,\d+){_EXPONENT
 EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}%?$"
 DATE = r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Z][a-z]{2,8} \d{1,2}, \d{4})([ T]|$)"
 
+#: The scripts that put no spaces between words: Thai, Lao, Tibetan, Burmese, Khmer, Japanese, Chinese and Yi.
+UNSPACED = (
+    "[\u0e00-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u31f0-\u9fff\ua000-\ua48f\uf900-\ufaff\U00020000-\U000323af]"
+)
+
 _RESPELLINGS = (
     ("−", "-"),
     (r"^\(([$€£¥]?\d[\d., ]*)\)$|^(\d[\d., ]*)-$", r"-\1\2"),

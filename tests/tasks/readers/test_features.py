@@ -8,7 +8,7 @@ from scipy import sparse
 
 from shortlist._errors import InputError
 from shortlist._readers import read
-from support.reading import assert_same, label_sets, lists
+from support.reading import assert_same, dense, label_sets, lists
 
 NAN = np.nan
 
@@ -31,8 +31,8 @@ def birds():
 def test_each_kind_of_column_is_encoded_and_the_user_is_told(birds):
     data = read(birds)
     assert data.feature_names[:5] == ["pitch", "site=marsh", "site=Wood", "rain", "remark[0]"]
-    assert_array_equal(data.X[:4, :4], [[1.5, 1, 0, 1], [NAN, 0, 1, 0], [3, NAN, NAN, NAN], [1.5, 0, 1, 1]])
-    assert_allclose(np.linalg.norm(data.X[:, 4:], axis=1), 1)
+    assert_array_equal(data.X[:4, :4].toarray(), [[1.5, 1, 0, 1], [NAN, 0, 1, 0], [3, NAN, NAN, NAN], [1.5, 0, 1, 1]])
+    assert_allclose(np.linalg.norm(data.X[:, 4:].toarray(), axis=1), 1, rtol=1e-6)
     for topic, column in [("category", "site"), ("text", "remark"), ("identifier", "clip"), ("dates", "day")]:
         assert any(topic in note and repr(column) in note for note in data.notes)
     assert any("Missing values (14)" in note for note in data.notes)
@@ -48,7 +48,7 @@ def test_a_table_reads_alike_from_every_format(suffix, birds, tmp_path, small_pi
 
 
 def test_encoding_ignores_the_labels(birds):
-    assert_array_equal(read(birds).X, read(birds.assign(candidates=list("abcdefghijkl"))).X)
+    assert_array_equal(dense(read(birds).X), dense(read(birds.assign(candidates=list("abcdefghijkl"))).X))
 
 
 @pytest.mark.parametrize("gap", ["", "NA", "n/a", "?", "NaN", "null"])
@@ -62,9 +62,9 @@ def test_new_rows_are_matched_by_name_and_need_no_labels(birds, tmp_path):
     new = birds.drop(columns=["candidates", "day"]).iloc[:2, ::-1].assign(extra="x", site=["beach", "WOOD"])
     new.rename(columns={"pitch": "Pitch "}).to_csv(tmp_path / "new.csv", index=False)
     data = read(tmp_path / "new.csv", schema=schema)
-    expected = training.X[:2].copy()
+    expected = training.X[:2].toarray()
     expected[0, 1] = 0
-    assert_array_equal(data.X, expected)
+    assert_array_equal(data.X.toarray(), expected)
     assert (data.ids.tolist(), data.label_names) == (["rec0", "rec1"], ["owl", "wren"])
     assert (lists(data.candidates), data.truth) == ([[0, 0], [0, 0]], None)
     assert any("lack" in note and "'site'" in note for note in data.notes)
@@ -72,8 +72,8 @@ def test_new_rows_are_matched_by_name_and_need_no_labels(birds, tmp_path):
         read(new.drop(columns="rain").rename(columns={"pitch": "pich"}), schema=schema)
     with pytest.raises(InputError, match="row 0, column 'pitch': 'high' is not a number"):
         read(new.assign(pitch="high"), schema=schema)
-    with pytest.raises(InputError, match="version 2"):
-        read(new, schema={**schema, "version": 2})
+    with pytest.raises(InputError, match="version 3"):
+        read(new, schema={**schema, "version": 3})
 
 
 def test_new_rows_have_labels_if_asked(birds):
