@@ -20,7 +20,7 @@ _NOT_READ = (".npy", ".json", ".jsonl", ".pkl", ".pickle", ".feather", ".html", 
 def open_tables(source: Any, options: ReadOptions, schema: dict[str, Any] | None) -> tuple[list[Table], OpenRequest]:
     """The tables of a source and of its test file, those for training first."""
     training, test = _items(source), [] if options.test is None else _items(options.test)
-    formats = {item: options.format or _detect(item) for item in training + test if isinstance(item, Path)}
+    formats = {item: _detect(item, options) for item in training + test if isinstance(item, Path)}
     request = OpenRequest(formats, options, schema)
     tables = [table for item in training for table in _format(item, options).tables(item, request)]
     if test and any(table.is_test for table in tables):
@@ -68,16 +68,18 @@ def _existing(name: str | os.PathLike[str]) -> Path:
 
 
 def _format(item: Any, options: ReadOptions) -> ModuleType:
-    module = FORMATS[options.format or _detect(item)].module if isinstance(item, Path) else "frame"
+    module = FORMATS[_detect(item, options)].module if isinstance(item, Path) else "frame"
     return import_module(f"shortlist._readers.formats.{module}")
 
 
-def _detect(path: Path) -> str:
-    """By the content first, since files are often misnamed, then by the suffix."""
-    start = beginning(path)
+def _detect(path: Path, options: ReadOptions) -> str:
+    """By the option; else by the content, since files are often misnamed, and then by the suffix."""
+    if options.format:
+        return options.format
+    start = beginning(path, options.encoding)
     suffix = (path.with_suffix("") if path.suffix.lower() in COMPRESSED_SUFFIXES else path).suffix.lower()
     by_suffix = next((name for name, each in FORMATS.items() if suffix in each.suffixes), None)
-    by_content = [name for name, each in FORMATS.items() if each.signature and re.match(each.signature, start)]
+    by_content = [name for name, each in FORMATS.items() if each.starts(*start)]
     if by_suffix in by_content or (by_suffix and by_content == ["libsvm"]):  # "1,2 10:30" is a CSV line too
         return str(by_suffix)
     if not by_content and suffix in _NOT_READ:

@@ -1,54 +1,57 @@
 """Text files, however they are compressed and encoded and whatever their line ends."""
 
-import bz2
-import codecs
-import gzip
 import io
-import lzma
+import os
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import BinaryIO
+
+import charset_normalizer
+from xopen import xopen
 
 from shortlist._errors import InputError
 from shortlist._readers import limits
 from shortlist._readers.table import damage_reported
 
-COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz")
+COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 
-_OPENERS: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh\d1AY": bz2.open, rb"\xfd7zXZ": lzma.open}
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_UTF8_CHARACTER = re.compile(rb"[\xc2\xc3\xd0][\x80-\xbf]|[\xe2-\xe8][\x80-\xbf]{2}")
+_BLOCK = 2**20
 
 
-def _open_bytes(path: Path) -> Any:
-    with path.open("rb") as file:
-        start = file.read(8)
-    return next((opener for magic, opener in _OPENERS.items() if re.match(magic, start)), open)(path, "rb")
+@contextmanager
+def _unpacked(path: Path) -> Iterator[BinaryIO]:
+    # Given no name, xopen goes by the content, and files are often misnamed.
+    with os.fdopen(os.open(path, os.O_RDONLY), "rb") as nameless, xopen(nameless, "rb", threads=0) as file:
+        yield file
 
 
-def _wide_encoding(start: bytes) -> str | None:
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    even, odd = start[0:200:2], start[1:200:2]
-    for encoding, letters, zeros in (("utf-16-le", even, odd), ("utf-16-be", odd, even)):
-        if 0 not in letters and zeros.count(0) > len(zeros) / 2:
-            return encoding
-    return None
+def _encoding_of(sample: bytes) -> str:
+    # A table is no prose, so the library is given none to judge: the first encoding that fits the bytes is taken.
+    match = charset_normalizer.from_bytes(
+        sample,
+        cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"],
+        steps=1,
+        chunk_size=1,
+        threshold=float("inf"),
+        preemptive_behaviour=False,
+    ).best()
+    return match.encoding.replace("_", "-") if match else "utf-8"
 
 
-def beginning(path: Path) -> str:
-    """The start of any file as text, good enough to tell its format by."""
-    with damage_reported(path, "a data file"), _open_bytes(path) as file:
+def _whole_characters(block: bytes, size: int) -> bytes:
+    """A block that may have been cut at `size` bytes, up to where a character ends in any of the encodings."""
+    return block if len(block) < size else block[: next((at for at in range(size, 0, -4) if block[at - 1] < 128), 0)]
+
+
+def beginning(path: Path, encoding: str | None) -> tuple[bytes, str]:
+    """The start of any file as bytes and as text, good enough to tell its format by."""
+    with damage_reported(path, "a data file"), _unpacked(path) as file:
         start = file.read(8192)
-    text = start.removeprefix(codecs.BOM_UTF8).decode(_wide_encoding(start) or "latin-1", errors="replace")
-    return re.sub(r"\r\n?", "\n", text) if "\0" not in text else text
+    text = start.decode(encoding or _encoding_of(_whole_characters(start, 8192)), errors="replace")
+    return start, re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
 
 
 class TextFile:
@@ -56,37 +59,23 @@ class TextFile:
 
     def __init__(self, path: Path, encoding: str | None) -> None:
         self.path = path
-        self.notes: list[str] = []
-        with damage_reported(path, "text"):
-            self.encoding = encoding or self._detect_encoding()
+        self.encoding = encoding or _encoding_of(self._sample())
+        is_doubtful = encoding is None and self.encoding == "cp1252"
+        self.notes = [f"{path.name} is not UTF-8 and was read as Windows-1252 (see `encoding`)."] if is_doubtful else []
 
-    def _detect_encoding(self) -> str:
-        decoder = codecs.getincrementaldecoder("utf-8")()
-        looks_like_utf8, unbroken = False, 0
-        with _open_bytes(self.path) as file:
-            data = file.read(2**20)
-            if wide := _wide_encoding(data):
-                return wide
-            try:
-                while data and b"\0" not in data:
-                    looks_like_utf8 = looks_like_utf8 or (not data.isascii() and bool(_UTF8_CHARACTER.search(data)))
-                    text = decoder.decode(data)
-                    unbroken = 0 if "\n" in text or "\r" in text else unbroken + len(text)
-                    limits.check_limit(self.path, unbroken, "characters in a line")
-                    data = file.read(2**20)
-                decoder.decode(b"", final=not data)
-            except UnicodeDecodeError:
-                if not looks_like_utf8:
-                    self.notes.append(f"{self.path.name} is not UTF-8 and was read as Windows-1252 (see `encoding`).")
-                    return "cp1252"
-        return "utf-8"
+    def _sample(self) -> bytes:
+        """The first block that is not all ASCII, which may be far into a table of numbers."""
+        with damage_reported(self.path, "text"), _unpacked(self.path) as file:
+            blocks = iter(partial(file.read, _BLOCK), b"")
+            return _whole_characters(next((block for block in blocks if not block.isascii()), b""), _BLOCK)
 
     def chunks(self, size: int | None = None) -> Iterator[tuple[int, list[str]]]:
         """Lists of whole lines without their ends, each with the number of its first line."""
         number = 1
         with (
             damage_reported(self.path, "text"),
-            io.TextIOWrapper(_open_bytes(self.path), self.encoding, errors="surrogateescape") as file,
+            _unpacked(self.path) as content,
+            io.TextIOWrapper(content, self.encoding, errors="surrogateescape") as file,
         ):
             while text := file.read(size or limits.TEXT_CHUNK):
                 if not text.endswith("\n"):

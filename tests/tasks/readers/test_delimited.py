@@ -36,7 +36,7 @@ SAVED = {
     "all quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "UTF-16": CLEAN.encode("utf-16"),
-    "UTF-16 without a mark": CLEAN.encode("utf-16-be"),
+    "UTF-32": CLEAN.encode("utf-32"),
     "Windows-1252": CLEAN.encode("cp1252"),
     "decomposed accents": CLEAN.replace("é", "e\u0301"),
     "CRLF": CLEAN.replace("\n", "\r\n"),
@@ -90,7 +90,8 @@ def test_a_header_is_told_from_data_without_any_name(above, write):
         ("0,1,y\n0.5,2,u\n3,4,v\n", "line 1.*`header`", {"header": "true"}, [[0.5, 2], [3, 4]]),
         ("400,500,600,y\n.5,2,1,u\n3,4,1,v\n", "line 1.*`header`", {"header": True}, [[0.5, 2, 1], [3, 4, 1]]),
         ("a,400,y\n1,2,u\n3,4,v\n", "line 1.*`header`", {"header": True}, [[1, 2], [3, 4]]),
-        ("a,y\n1,é\n".encode() + b"2,\xe9\n", "line 3.*`encoding`", {"encoding": "latin-1"}, [[1], [2]]),
+        (b"a,y\n1,u\n2,\x81\n", "line 3.*`encoding`", {"encoding": "latin-1"}, [[1], [2]]),
+        ("a,y\n1,u\n2,v\n".encode("utf-16-be"), "line 1.*`encoding`", {"encoding": "utf-16-be"}, [[1], [2]]),
         ('a,y\n1,u;v\n2,"u, w"\n', "'u, w'.*`label_separator`", {"label_separator": ";"}, [[1], [2]]),
         ("a:y\n1:u\n2:v\n", "no column is left", {"delimiter": ":"}, [[1], [2]]),
         ("a,y\n1,u\n2,u\nmany,v\n", "line 4.*`categorical`", {"categorical": "a"}, np.eye(3).tolist()),
@@ -127,6 +128,16 @@ def test_faults_are_reported_with_their_place(content, message, write, small_pie
         with pytest.raises(InputError, match=message):
             read(write(content), truth="y")
         small_pieces()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+@pytest.mark.parametrize("n_before", [0, 30, 31, 200])
+def test_symbols_anywhere_in_a_file_keep_their_encoding(encoding, n_before, write, monkeypatch):
+    monkeypatch.setattr("shortlist._readers.text._BLOCK", 128)
+    label = "µm²±½°€“ÄÖÜß”" * 9
+    data = read(write(("a,y\n" + "1,u\n" * n_before + f"2,{label}\n" * 3).encode(encoding), "plain.csv.gz"), truth="y")
+    assert data.label_names[-1] == label
+    assert any("Windows-1252" in note for note in data.notes) == (encoding == "cp1252")
 
 
 def test_skip_rows_passes_over_what_looks_like_a_table(write):

@@ -98,7 +98,7 @@ def _add_attribute(header: ArffHeader, name: str, kind: str, where: str) -> None
 
 def find_xml(path: Path) -> Path | None:
     """The XML of the same name; else the one whose name starts it, as "birds" does "birds-train"."""
-    stem = re.sub(r"(\.arff)?(\.gz|\.bz2|\.xz)?$", "", path.name.lower())
+    stem = re.sub(r"(\.arff)?(\.gz|\.bz2|\.xz|\.zst)?$", "", path.name.lower())
     found = [
         other
         for other in sorted(path.parent.glob("*.[xX][mM][lL]"))
