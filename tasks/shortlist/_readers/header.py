@@ -53,6 +53,9 @@ def find_header(source: str, records: list[Record], request: OpenRequest) -> Hea
         return Header(numbered(width), False, records[start][0], notes)
     names = [" ".join(unprotect(name).split()) for name in rows[start]]
     names[0] = re.sub(r"^#\s+(?=\S)", "", names[0])  # as numpy.savetxt writes it
+    if len(rows) > start + 2 and rows[start + 2][0].startswith('{"ImportId":'):
+        start += 2
+        notes.append("Skipped: the questions and the import ids that Qualtrics writes below the header.")
     end = records[start][0] + sum(cell.count("\n") for cell in records[start][1])
     return Header(names, True, end + 1, notes)
 
@@ -82,7 +85,7 @@ def asked_names(request: OpenRequest) -> set[str]:
     """The columns' names that the options or the schema give, folded, and without any that could be a value."""
     names = [
         part
-        for role in (*LABEL_ROLES, *ROW_ROLES, "drop")
+        for role in (*LABEL_ROLES, *ROW_ROLES, "drop", "text", "keep", "sources")
         for selector in selectors(request.options, role)
         for part in {str(selector), *str(selector).split(",")}
     ]
@@ -148,7 +151,6 @@ def distinct_names(source: str, names: list[str]) -> tuple[list[str], list[str]]
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise InputError(f"{source}: several columns are named {repeated[0]!r}. Give each its own name.")
     blank = [not name or bool(re.fullmatch(r"Unnamed: 0|__index_level_\d+__", name)) for name in names]
-    inner = [at for at, is_blank in enumerate(blank) if is_blank and not all(blank[at:])] if any(blank) else []
-    if inner:
-        notes.append(f"Left out, since they have no name: the columns at {', '.join(map(str, inner[:8]))}.")
+    if unnamed := [str(at) for at, name in enumerate(names) if blank[at] and not name.startswith("__")]:
+        notes.append(f"Left out, since they have no name: the columns at {', '.join(unnamed[:8])}.")
     return [f"{OUR_PREFIX}unnamed_{at}" if blank[at] else name for at, name in enumerate(names)], notes

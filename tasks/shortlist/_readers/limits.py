@@ -1,8 +1,7 @@
 """How large an input may be, and how large a piece of it is held at once."""
 
-import psutil
-
 from shortlist._errors import InputError
+from shortlist._memory import free_memory
 
 PIECE_BYTES = 32 * 2**20
 TEXT_CHUNK = 8 * 2**20
@@ -15,7 +14,9 @@ LIMITS = {
     "columns": 100_000,
     "characters in a line": 32 * 2**20,
     "cells in a sheet": 20_000_000,
+    "cells and tags in a workbook's row": 1_000_000,
     "bytes in a workbook": 2**30,
+    "characters in a JSON list": 2**27,
 }
 
 # Deflate packs about 1,030 bytes into one at best, so a larger claim is not backed by data.
@@ -42,4 +43,4 @@ def check_claim(where: object, claimed: int, stored: int) -> None:
 
 def memory_allowance() -> int:
     """The bytes that data may take when it is held whole: half of what is free, since it gets copied."""
-    return int(psutil.virtual_memory().available) // 2
+    return free_memory() // 2

@@ -12,7 +12,10 @@ from shortlist._readers.formats import FORMATS
 
 Columns = tuple[str | int, ...]
 
+NO_DELIMITER = "\x1f"  # a control character that no table holds
+
 _DELIMITER_WORDS = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " ", "comma": ",", "semicolon": ";"}
+_DELIMITER_WORDS["none"] = NO_DELIMITER
 _SWITCH_WORDS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -76,7 +79,7 @@ _DELIMITER = (
         lambda value: _DELIMITER_WORDS.get(value, value),
         lambda mark: len(mark) == 1 and mark.isascii() and mark not in '"\r\n\0',
     ),
-    "one character, 'tab' or 'space'",
+    "one character, 'tab', 'space' or 'none'",
 )
 
 
@@ -118,7 +121,7 @@ class ReadOptions:
         default=None, metadata=_about(f"The file's format: {', '.join(FORMATS)}.", _one_of(*FORMATS))
     )
     delimiter: str | None = field(
-        default=None, metadata=_about("What separates cells: one character, 'tab' or 'space'.", _DELIMITER)
+        default=None, metadata=_about("What separates cells: one character, 'tab', 'space' or 'none'.", _DELIMITER)
     )
     decimal: str | None = field(default=None, metadata=_about("The decimal mark: '.' or ','.", _one_of(".", ",")))
     encoding: str | None = field(

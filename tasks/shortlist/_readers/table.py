@@ -99,6 +99,11 @@ class Table:
         values = batch.block[:, [self.slots[position]]]
         return pa.array((values if isinstance(values, np.ndarray) else values.toarray()).ravel(), from_pandas=True)
 
+    def note_once(self, text: str, place: int) -> None:
+        """A note that ends in the first line or row to which it applies."""
+        if not any(note.startswith(text) for note in self.notes):
+            self.notes.append(f"{text} {self.unit} {place}.")
+
     def where(self, batch: Batch, row: int, position: int) -> str:
         """A cell's place, to start a message with."""
         column = repr(self.names[position]) if self.has_names or position >= self.width else position

@@ -1,44 +1,93 @@
 """Rows of text, from a file or a sheet, as batches."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
+from shortlist._errors import InputError
 from shortlist._readers.cells import PROTECTED
-from shortlist._readers.header import Record
-from shortlist._readers.table import Batch
-from shortlist._readers.values import looks_numeric, mask
+from shortlist._readers.header import Header, Record, distinct_names
+from shortlist._readers.table import Batch, Table
+from shortlist._readers.values import as_text, looks_numeric, mask
 
 _FILLER = " \t\n\xa0-–—"
 _TOTAL = re.compile(r"(grand )?totals?:?|sum(me)?:?", re.IGNORECASE)
 
 
-def text_batch(places: np.ndarray, columns: list[pa.Array]) -> Batch:
-    """Columns of text as a batch, without rows of blanks and dashes, or the apostrophes that protect cells."""
-    blank = np.ones(len(places), dtype=bool)
-    for column in columns:
-        if not (blank := blank & ~mask(pc.not_equal(pc.utf8_trim(column, _FILLER), ""))).any():
-            break
-    cells = {}
-    for position, column in enumerate(columns):
-        if (data := column.buffers()[2]) is not None and b"'" in data.to_pybytes():
-            column = pc.replace_substring_regex(column, PROTECTED, r"\1", max_replacements=1)
-        cells[position] = column.filter(~blank) if blank.any() else column
-    return Batch(places[~blank], cells)
+def text_table(source: str, header: Header, rows: Callable[[Table], Iterable[Batch]], notes: list[str]) -> Table:
+    """A table of text columns, without the rows that people add around the data."""
+    names, name_notes = distinct_names(source, header.names)
+
+    def batches(wanted: Collection[int] | None) -> Iterator[Batch]:
+        filled = (_unprotected(_without_blanks(table, batch)) for batch in rows(table))
+        return _without_totals(table, (_without_headers(table, header, batch) for batch in filled))
+
+    types: dict[int, pa.DataType | None] = dict.fromkeys(range(len(names)), pa.string())
+    table = Table(source, names, batches, types, has_names=header.has_names, notes=notes + header.notes + name_notes)
+    return table
 
 
 def rows_batch(records: list[Record], width: int) -> Batch:
     """Records of `width` cells as a batch."""
     columns = zip(*(cells for _, cells in records), strict=True) if records else [()] * width
     arrays = [pa.array([cell or None for cell in column], pa.string()) for column in columns]
-    return text_batch(np.array([line for line, _ in records], dtype=np.int64), arrays)
+    return Batch(np.array([line for line, _ in records], dtype=np.int64), dict(enumerate(arrays)))
 
 
-def without_totals(batches: Iterable[Batch], notes: list[str]) -> Iterator[Batch]:
+def _rows_where_all(batch: Batch, holds: Callable[[pa.Array], np.ndarray]) -> np.ndarray:
+    rows = np.arange(len(batch))
+    for column in batch.cells.values():
+        if not len(rows := rows[holds(column if len(rows) == len(batch) else column.take(rows))]):
+            break
+    return rows
+
+
+def _without(batch: Batch, rows: np.ndarray) -> Batch:
+    if not len(rows):
+        return batch
+    rest = np.delete(np.arange(len(batch)), rows)
+    return Batch(batch.places[rest], {position: column.take(rest) for position, column in batch.cells.items()})
+
+
+def _without_blanks(table: Table, batch: Batch) -> Batch:
+    blank = _rows_where_all(batch, lambda column: ~mask(pc.not_equal(pc.utf8_trim(column, _FILLER), "")))
+    if len(blank) and blank[0] + len(blank) < len(batch):  # those at the end shift no other row
+        table.note_once("Skipped, since all their cells are blank: rows such as", batch.places[blank[0]])
+    return _without(batch, blank)
+
+
+def _unprotected(batch: Batch) -> Batch:
+    cells = dict(batch.cells)
+    for position, column in cells.items():
+        if (data := column.buffers()[2]) is not None and b"'" in data.to_pybytes():
+            cells[position] = pc.replace_substring_regex(column, PROTECTED, r"\1", max_replacements=1)
+    return Batch(batch.places, cells)
+
+
+def _without_headers(table: Table, header: Header, batch: Batch) -> Batch:
+    """Files that were put together each bring their header."""
+    if not header.has_names or table.width < 2 or looks_numeric(header.names[-20:]).all():
+        return batch
+    names = pa.array(header.names)
+    repeats = []
+    for row in _rows_where_all(batch, lambda column: mask(pc.is_in(as_text(column), names))):
+        cells = [(column[row].as_py() or "").strip() for column in batch.cells.values()]
+        if cells == header.names:
+            table.note_once("Skipped, since they repeat the header: rows such as", batch.places[row])
+            repeats.append(row)
+        elif table.width > 2 and sorted(cells) == sorted(header.names):
+            raise InputError(
+                f"{table.source}, {table.unit} {batch.places[row]}: repeats the header with the columns in another "
+                "order. Give the parts as separate files, which are matched by name."
+            )
+    return _without(batch, np.array(repeats, dtype=np.int64))
+
+
+def _without_totals(table: Table, batches: Iterable[Batch]) -> Iterator[Batch]:
     """Without a last row that starts with "Total" and has gaps where other rows have labels or text."""
     last = None
     for batch in filter(len, batches):
@@ -49,7 +98,7 @@ def without_totals(batches: Iterable[Batch], notes: list[str]) -> Iterator[Batch
         return
     first, *rest = [(column[-1].as_py() or "").strip() for column in last.cells.values()]
     if _TOTAL.fullmatch(first) and not all(rest) and looks_numeric(list(filter(None, rest))).all():
-        notes.append("Skipped as a row of totals: the last row.")
+        table.note_once("Skipped as a row of totals:", last.places[-1])
         last = last[:-1]
     if len(last):
         yield last

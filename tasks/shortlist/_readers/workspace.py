@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import pyarrow as pa
 
 from shortlist._errors import InputError, did_you_mean
 from shortlist._readers import limits
+from shortlist._readers.options import ReadOptions
 from shortlist._readers.roles import LABEL_ROLES, is_position, selectors
 from shortlist._readers.table import Batch, OpenRequest, Table, damage_reported, numbered
 from shortlist._readers.values import as_text
@@ -41,6 +43,12 @@ def workspace_tables(path: Path, variables: dict[str, Variable], request: OpenRe
             workspace.expand_class_numbers(parts)
         return [workspace.table(part, is_test=part != parts[0]) for part in parts]
     raise InputError(f"{path}: no variable has a usual name for features. Name it with `features`. {workspace.listing}")
+
+
+def may_be_needed(name: str, options: ReadOptions) -> bool:
+    """Whether a variable has a name that is looked for. One that cannot be read matters only then."""
+    asked = [_parse(str(given))[1] for role in _USUAL_NAMES for given in selectors(options, role)]
+    return _parse(name)[1] in {*asked, *_LABEL_NAMES, "featurenames", *chain(*_USUAL_NAMES.values())}
 
 
 def _parse(name: str) -> tuple[str, str]:

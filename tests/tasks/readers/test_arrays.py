@@ -141,3 +141,13 @@ def test_faults(variables, message, save):
 def test_nothing_is_unpickled(tmp_path):
     with pytest.raises(InputError, match="pickled Python objects: candidates"):
         read(save_npz(tmp_path / "a.npz", X=X[:2], candidates=np.array([{1}, {2}])))
+
+
+def test_a_variable_that_cannot_be_read_matters_only_if_it_is_needed(tmp_path):
+    path = save_v73(tmp_path / "t.mat", data=np.eye(3, 2), target=np.eye(3, 4).T, extra=["k", "l"])
+    with h5py.File(path, "r+") as file:
+        file["extra"][0, 1] = file.create_group("#refs#/b").ref
+        file.create_dataset("hollow", (1000, 10**9), "f8", chunks=(10, 10))
+    assert lists(read(path).X) == np.eye(3, 2).tolist()
+    with pytest.raises(InputError, match="'hollow': the header claims"):
+        read(path, features="hollow")

@@ -56,6 +56,12 @@ SAVED = {
     "trailing delimiters below the header": HEADER + "".join(ROWS).replace("\n", ",\n"),
     "pandas index": "," + HEADER + "".join(f"{number},{row}" for number, row in enumerate(ROWS)),
     "our own columns": HEADER.replace("\n", ",shortlist_new\n") + "".join(ROWS).replace("\n", ",1\n"),
+    "two files in one": HEADER + ROWS[0] + "\ufeff" + HEADER + "".join(ROWS[1:]),
+    "Qualtrics": HEADER
+    + 'Clip,"How high,\nin Hz?",How long?,Who?\n'
+    + ",".join(['"{""ImportId"":""Q""}"'] * 4)
+    + "\n"
+    + "".join(ROWS),
     "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
@@ -117,6 +123,8 @@ def test_what_is_ambiguous_names_the_option_that_settles_it(content, message, re
         ("a;b;y\n1,5;2;u; v\n2,5;3;u\n3,5;3;u\n", "line 2: has 4 cells.*';'"),
         ('a,y\n1,u\n2,"v\n3,u\n', "line 3: a quotation mark is not closed"),
         ('a,y\n1,"u\n2,"v"\n3,u\n', "line 2: a quotation mark is not closed"),
+        ("id,x,y\n#1,1,a\n#2,2,a,b\n#3,3,b\n", "line 3: has 4 cells, but the table has 3"),
+        ("a,b,y\n1,2,u\nb,a,y\n2,1,u\n", "line 3: repeats the header with the columns in another order"),
         ("a,a,y\n1,2,u\n", "several columns are named 'a'"),
         ("a,y\n", "has no rows"),
         ("", "is empty"),
@@ -138,6 +146,45 @@ def test_symbols_anywhere_in_a_file_keep_their_encoding(encoding, n_before, writ
     data = read(write(("a,y\n" + "1,u\n" * n_before + f"2,{label}\n" * 3).encode(encoding), "plain.csv.gz"), truth="y")
     assert data.label_names[-1] == label
     assert any("Windows-1252" in note for note in data.notes) == (encoding == "cp1252")
+
+
+@pytest.mark.parametrize(
+    ("row", "note"),
+    [("colour,species", "repeat the header"), ("#x,y,z", "comments"), (",", "blank"), ("-,-", "blank")],
+)
+def test_a_skipped_row_is_noted(row, note, write):
+    data = read(write(f"colour,species\nred,a\n{row}\nblue,b\n"), candidates="species")
+    assert (data.label_names, data.feature_names) == (["a", "b"], ["colour=blue", "colour=red"])
+    assert [each for each in data.notes if note in each and each.endswith("line 3.")]
+
+
+@pytest.mark.parametrize("delimiter", "\t,")
+@pytest.mark.parametrize("last", ['a nail of 2"', "a nail"])
+def test_stray_quotation_marks_swallow_no_rows(delimiter, last, write):
+    path = write(f'x|text|candidates\n1|"so it began|a\n2|plain|b\n3|{last}|c\n'.replace("|", delimiter))
+    with pytest.raises(InputError, match=r"line 2.*`quoting`"):
+        read(path)
+    data = read(path, quoting=False, keep="text")
+    assert (label_sets(data), data.kept.ravel().tolist()) == ([{"a"}, {"b"}, {"c"}], ['"so it began', "plain", last])
+
+
+def test_prose_that_looks_like_rows_is_one_cell_with_a_note(write):
+    path = write('text,candidates\n"Dear Ana,\nthanks",a\nhello,b\n')
+    assert label_sets(read(path)) == [{"a"}, {"b"}]
+    assert [any("`quoting`" in note for note in read(path, quoting=on).notes) for on in (None, True)] == [True, False]
+
+
+def test_a_header_of_one_cell_means_one_column(write):
+    schema = read(write("text,candidates\nfirst light,a\nthe end,b\n"), text="text").schema
+    texts = ["first light", "wait; then go", "the text ends", "#1, at last"]
+    assert read(write("\n".join(["text", *texts])), schema=schema, keep=0).kept.ravel().tolist() == texts
+    assert read(write("Text\nid,text\n1,the end\n"), schema=schema, keep="text").kept.tolist() == [["the end"]]
+
+
+def test_a_cell_may_hold_very_many_labels(write):
+    names = ",".join(f"label{number}" for number in range(20_000))
+    data = read(write(f'x,candidates\n1,"{names}"\n2,label7\n'))
+    assert data.candidates.sum(axis=1).tolist() == [20_000, 1]
 
 
 def test_skip_rows_passes_over_what_looks_like_a_table(write):

@@ -5,20 +5,27 @@ import re
 from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from shortlist._errors import InputError
-from shortlist._readers.header import SAMPLE_ROWS, Record, asked_names, distinct_names, find_header
+from shortlist._readers.header import SAMPLE_ROWS, Record, asked_names, find_header
+from shortlist._readers.limits import LIMITS
+from shortlist._readers.options import NO_DELIMITER
+from shortlist._readers.roles import LABEL_ROLES
 from shortlist._readers.table import Batch, OpenRequest, Table
 from shortlist._readers.text import TextFile
-from shortlist._readers.text_rows import rows_batch, split_regular, text_batch, without_totals
+from shortlist._readers.text_rows import rows_batch, split_regular, text_table
 from shortlist._readers.values import fold, looks_numeric
 
+Line = tuple[int, str]
+
 _DELIMITERS = ",\t;| "
+_NO_QUOTING = "if quotation marks are plain text in this file, turn off the option `quoting`"
 
 
 def tables(path: Path, request: OpenRequest) -> list[Table]:
@@ -28,29 +35,29 @@ def tables(path: Path, request: OpenRequest) -> list[Table]:
     delimiter = options.delimiter
     if sample and (hint := re.fullmatch(r'"?sep=([,;|\t])"?[,;\s]*', sample[0][1])):  # Excel's own way of saying it
         delimiter, sample = delimiter or hint[1], sample[1:]
-    delimiter = delimiter or max(_DELIMITERS, key=lambda mark: _fitness(sample, mark, request))
-    header = find_header(str(path), _sample_records(path, sample, delimiter), request)
-    names, notes = distinct_names(str(path), header.names)
-    n_trailing = _empty_at_end(
-        header.names if header.has_names else [], sample, header.first_line, delimiter, len(names)
+    parser = _Parser(file, delimiter or ",", options.quoting)
+    if delimiter is None:
+        parser = _choose_delimiter(parser, sample, asked_names(request))
+    records = parser.sample_records(sample)
+    header = find_header(str(path), records, request)
+    body = [cells for line, cells in records if line >= header.first_line]
+    n_cells = len(header.names)
+    # Some columns only exist because lines end in delimiters.
+    rows = [header.names, *body] if header.has_names else body
+    width = max((at + 1 for row in rows for at, cell in enumerate(row[:n_cells]) if cell.strip()), default=n_cells)
+    parser.has_hash_rows = any(re.match(r"#\w", row[0]) for row in body if len(row) == n_cells)
+    table = text_table(
+        str(path),
+        replace(header, names=header.names[:width]),
+        lambda table: parser.batches(table, header.first_line, n_cells),
+        file.notes,
     )
-    names = names[: len(names) - n_trailing]
-    notes = file.notes + header.notes + notes
-    return [
-        Table(
-            str(path),
-            names,
-            lambda wanted: without_totals(_batches(file, delimiter, header.first_line, len(names), n_trailing), notes),
-            dict.fromkeys(range(len(names)), pa.string()),
-            has_names=header.has_names,
-            usual_decimal=None if delimiter == ";" else ".",
-            notes=notes,
-        )
-    ]
+    table.usual_decimal = None if parser.delimiter == ";" else "."
+    return [table]
 
 
-def _sample(file: TextFile, skip: int) -> list[tuple[int, str]]:
-    sample: list[tuple[int, str]] = []
+def _sample(file: TextFile, skip: int) -> list[Line]:
+    sample: list[Line] = []
     size = count = 0
     for number, line in islice(file.lines(), skip, None):
         if sample or line.strip():
@@ -61,113 +68,146 @@ def _sample(file: TextFile, skip: int) -> list[tuple[int, str]]:
     return sample
 
 
-def _sample_records(path: object, sample: list[tuple[int, str]], delimiter: str) -> list[Record]:
-    records = []
-    try:
-        for record in _records(path, iter(sample), delimiter):
-            if any(cell.strip() for cell in record[1]):
-                records.append(record)
-    except InputError:  # perhaps only because the sample ends here
-        if not records:
-            raise
-    return records
+def _choose_delimiter(parser: "_Parser", sample: list[Line], asked: set[str]) -> "_Parser":
+    """A first line that is one column's name means one column, unless it is a title above a header with that name."""
+    names = asked | {*LABEL_ROLES}
+    if sample and fold(sample[0][1].strip('" ')) in names:
+        below = [re.split(r"[,;|\t]", line) for _, line in sample[1:5]]
+        if not any(len(cells) > 1 and fold(cell.strip('" ')) in names for cells in below for cell in cells[:2000]):
+            return replace(parser, delimiter=NO_DELIMITER)
+    parsers = [replace(parser, delimiter=delimiter) for delimiter in _DELIMITERS]
+    return max(parsers, key=lambda each: _fitness(each, sample, asked))
 
 
-def _fitness(sample: list[tuple[int, str]], delimiter: str, request: OpenRequest) -> float:
+def _fitness(parser: "_Parser", sample: list[Line], asked: set[str]) -> float:
     """The right delimiter gives rows of one length, with many numbers and with the names that were asked for."""
     with suppress(InputError):
-        rows = [cells for _, cells in _sample_records("", sample, delimiter) if not cells[0].startswith("#")]
+        rows = [cells for _, cells in parser.sample_records(sample) if not cells[0].startswith("#")]
         if lengths := Counter(len(row) for row in rows if len(row) > 1):
             width, count = lengths.most_common(1)[0]
             cells = [cell for row in rows if len(row) == width for cell in row[:200] if cell.strip()]
             numbers = looks_numeric(cells).mean() if cells else 0
             # Names and labels often hold spaces and commas, and seldom a tab.
-            prior = {"\t": 0.1, " ": -0.1}.get(delimiter, 0)
+            prior = {"\t": 0.1, " ": -0.1}.get(parser.delimiter, 0)
             quoted = sum('"' in cell for cell in cells) / max(len(cells), 1)
             fitness = 2 * count / len(rows) + numbers + prior - quoted
-            asked = asked_names(request)
             fitness += 2 * any(fold(cell) in asked for row in rows[:10] if len(row) > 1 for cell in row[:2000])
-            return fitness if 2 * count >= len(rows) or delimiter != " " else 0
+            return fitness if 2 * count >= len(rows) or parser.delimiter != " " else 0
     return 0
 
 
-def _empty_at_end(names: list[str], sample: list[tuple[int, str]], first_line: int, delimiter: str, width: int) -> int:
-    """The count of columns that only exist because lines end in delimiters."""
-    rows = [names, *(cells for line, cells in _sample_records("", sample, delimiter) if line >= first_line)]
-    used = max((at + 1 for row in rows for at, cell in enumerate(row[:width]) if cell.strip()), default=width)
-    return width - used
+@dataclass
+class _Parser:
+    """Splits a file's lines into cells. Unless `quoting` is given, quotes count but are watched for stray ones."""
 
+    file: TextFile
+    delimiter: str
+    quoting: bool | None
+    #: Whether rows of data start with "#", as ids and hashtags do.
+    has_hash_rows: bool = False
 
-def _records(path: object, lines: Iterator[tuple[int, str]], delimiter: str) -> Iterator[Record]:
-    """Records with the numbers of their first lines. Takes from `lines` no more than it has given."""
-    taken: list[tuple[int, str]] = []
+    def sample_records(self, sample: list[Line]) -> list[Record]:
+        records = []
+        try:
+            for lines, cells in self._records(iter(sample)):
+                if any(cell.strip() for cell in cells):
+                    records.append((lines[0][0], cells))
+        except InputError:  # perhaps only because the sample ends here
+            if not records:
+                raise
+        return records
 
-    def feed() -> Iterator[str]:
-        for number, line in lines:
-            taken.append((number, line))
-            yield (" ".join(line.split()) if delimiter == " " else line) + "\n"
-        if taken:
-            raise csv.Error("the file ends inside it")
+    def _spaced(self, line: str) -> str:
+        return " ".join(line.split()) if self.delimiter == " " else line
 
-    try:
-        for cells in csv.reader(feed(), delimiter=delimiter, skipinitialspace=True):
-            if len(taken) > 1:  # a stray quote would swallow the lines up to the next one
-                list(
-                    csv.reader(
-                        [f"{line}\n" for _, line in taken], delimiter=delimiter, skipinitialspace=True, strict=True
-                    )
-                )
-            number = taken[0][0]
-            taken.clear()
-            yield number, cells
-    except csv.Error as error:
-        raise InputError(
-            f"{path}, line {taken[0][0]}: a quotation mark is not closed, or a cell is too long ({error}). "
-            'Close the quote, and write a quotation mark inside a quoted cell as "".'
-        ) from None
+    def _records(self, lines: Iterator[Line]) -> Iterator[tuple[list[Line], list[str]]]:
+        """The lines and the cells of each record. Takes from `lines` no more than it has given."""
+        taken: list[Line] = []
 
+        def feed() -> Iterator[str]:
+            for line in lines:
+                taken.append(line)
+                yield self._spaced(line[1]) + "\n"
+            if taken:
+                raise csv.Error("the file ends inside it")
 
-def _batches(file: TextFile, delimiter: str, first_line: int, width: int, n_trailing: int) -> Iterator[Batch]:
-    chunks = file.chunks()
-    waiting: deque[tuple[int, str]] = deque()
+        csv.field_size_limit(max(csv.field_size_limit(), LIMITS["characters in a line"]))
+        dialect: dict[str, Any] = {"delimiter": self.delimiter, "skipinitialspace": True}
+        dialect["quoting"] = csv.QUOTE_NONE if self.quoting is False else csv.QUOTE_MINIMAL
+        try:
+            for cells in csv.reader(feed(), **dialect):
+                if len(taken) > 1:  # a stray quote would swallow the lines up to the next one
+                    list(csv.reader([f"{line}\n" for _, line in taken], strict=True, **dialect))
+                yield taken.copy(), cells
+                taken.clear()
+        except csv.Error as error:
+            raise InputError(
+                f"{self.file.path}, line {taken[0][0]}: a quotation mark is not closed, or a cell is too long "
+                f'({error}). Close the quote, and write a quotation mark inside a quoted cell as ""; or, {_NO_QUOTING}.'
+            ) from None
 
-    def lines_onward() -> Iterator[tuple[int, str]]:
-        while waiting:
-            yield waiting.popleft()
-        for first, more in chunks:  # a quoted cell runs on into the next chunk
-            waiting.extend(enumerate(more, first))
+    def batches(self, table: Table, first_line: int, n_cells: int) -> Iterator[Batch]:
+        chunks = self.file.chunks()
+        waiting: deque[Line] = deque()
+
+        def lines_onward() -> Iterator[Line]:
             while waiting:
                 yield waiting.popleft()
+            for first, more in chunks:  # a quoted cell runs on into the next chunk
+                waiting.extend(enumerate(more, first))
+                while waiting:
+                    yield waiting.popleft()
 
-    while chunk := (waiting[0][0], [line for _, line in waiting]) if waiting else next(chunks, None):
-        waiting.clear()
-        number, lines = max(chunk[0], first_line), chunk[1][max(first_line - chunk[0], 0) :]
-        if not lines:
-            continue
-        spaced = [" ".join(line.split()) for line in lines] if delimiter == " " else lines
-        # An empty line would cost Arrow a whole row, however wide.
-        filled = np.flatnonzero(np.fromiter(map(bool, spaced), bool, len(spaced)))
-        columns = split_regular(list(filter(None, spaced)), delimiter, width + n_trailing)
-        if columns and all(column.null_count == len(column) for column in columns[width:]):
-            yield text_batch(filled + number, columns[:width])
-            continue
-        waiting.extend(enumerate(lines, number))
-        records = []
-        for line, cells in _records(file.path, lines_onward(), delimiter):
-            if fitted := _fitted(f"{file.path}, line {line}", cells, width, delimiter):
-                records.append((line, fitted))
-            if not waiting or waiting[0][0] >= number + len(lines):
-                break
-        yield rows_batch(records, width)
+        while chunk := (waiting[0][0], [line for _, line in waiting]) if waiting else next(chunks, None):
+            waiting.clear()
+            number, lines = max(chunk[0], first_line), chunk[1][max(first_line - chunk[0], 0) :]
+            if not lines:
+                continue
+            spaced = list(map(self._spaced, lines)) if self.delimiter == " " else lines
+            # An empty line would cost Arrow a whole row, however wide.
+            filled = np.flatnonzero(np.fromiter(map(bool, spaced), bool, len(spaced)))
+            quote = self.quoting is not False and '"'
+            columns = split_regular(list(filter(None, spaced)), self.delimiter, n_cells, quote)
+            if columns and all(column.null_count == len(column) for column in columns[table.width :]):
+                yield Batch(filled + number, dict(enumerate(columns[: table.width])))
+                continue
+            waiting.extend(enumerate(lines, number))
+            records = []
+            for taken, cells in self._records(lines_onward()):
+                if len(taken) > 1 and self.quoting is None:
+                    self._check_swallowed(table, taken, n_cells)
+                if self._is_row(table, taken[0], cells):
+                    records.append((taken[0][0], cells[: table.width]))
+                if not waiting or waiting[0][0] >= number + len(lines):
+                    break
+            yield rows_batch(records, table.width)
 
+    def _check_swallowed(self, table: Table, lines: list[Line], n_cells: int) -> None:
+        """Two stray quotation marks make one cell of all the rows between them."""
+        rows = [self._spaced(line).split(self.delimiter) for _, line in lines if line.strip()]
+        if n_cells < 2 or any(len(row) != n_cells for row in rows):
+            return
+        # Prose has the right count of commas now and then, but it has no tabs and no number at each line's start.
+        if self.delimiter == "\t" or all(row[0].isdigit() for row in rows):
+            raise InputError(
+                f"{table.source}, line {lines[0][0]}: a quoted cell runs on to line {lines[-1][0]}, but each of these "
+                f"lines looks like a row. If it is one cell, turn on the option `quoting`; {_NO_QUOTING}."
+            )
+        table.note_once("A quoted cell holds lines that could be rows (see `quoting`), from", lines[0][0])
 
-def _fitted(where: str, cells: list[str], width: int, delimiter: str) -> list[str] | None:
-    if len(cells) >= width and not any(cell.strip() for cell in cells[width:]):
-        return cells[:width]
-    if not any(cell.strip() for cell in cells) or cells[0].startswith("#"):
-        return None
-    remedy = f"Put quotes around cells that hold {delimiter!r}" if len(cells) > width else "Complete or remove the line"
-    raise InputError(
-        f"{where}: has {len(cells)} cell{'s' * (len(cells) > 1)}, but the table has {width} columns. {remedy}; "
-        f"or, if {delimiter!r} is not what separates them, set the option `delimiter`."
-    )
+    def _is_row(self, table: Table, line: Line, cells: list[str]) -> bool:
+        width = table.width
+        if len(cells) >= width and not any(cell.strip() for cell in cells[width:]):
+            return True
+        if not any(cell.strip() for cell in cells):
+            return False
+        if re.match(r"#(?!\w)" if self.has_hash_rows else "#", cells[0]):
+            table.note_once("Skipped as comments: lines that start with '#', such as", line[0])
+            return False
+        mark = self.delimiter
+        remedy = f"Put quotes around cells that hold {mark!r}" if len(cells) > width else "Complete or remove the line"
+        raise InputError(
+            f"{table.source}, line {line[0]}: has {len(cells)} cell{'s' * (len(cells) > 1)}, but the table has {width} "
+            f"columns. {remedy}; or, if {mark!r} is not what separates them, set the option `delimiter`"
+            + (f"; or, {_NO_QUOTING}." if '"' in line[1] and self.quoting is None else ".")
+        )

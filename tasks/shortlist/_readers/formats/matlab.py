@@ -9,24 +9,28 @@ import h5py
 import numpy as np
 from scipy import io, sparse
 
+from shortlist._errors import InputError
 from shortlist._readers.formats.matlab_check import check_structure
 from shortlist._readers.limits import check_claim
 from shortlist._readers.table import OpenRequest, Table, damage_reported
 from shortlist._readers.variables import Compressed, Dense, Variable
-from shortlist._readers.workspace import workspace_tables
+from shortlist._readers.workspace import may_be_needed, workspace_tables
 
 _MAX_NESTING = 3
 
 
 def tables(path: Path, request: OpenRequest) -> list[Table]:
+    faults: dict[str, InputError] = {}
     with damage_reported(path, "a MATLAB file"):
         if h5py.is_hdf5(path):
             file = h5py.File(path, "r")  # closed when its last array is released
-            variables = dict(_stored(path, file, "", transposed=file.userblock_size > 0))
+            variables = dict(_stored(path, file, "", file.userblock_size > 0, faults))
         else:
             with warnings.catch_warnings(action="ignore"), path.open("rb") as content:
                 check_structure(path)
                 variables = dict(_loaded(io.loadmat(content), ""))
+    for name in (name for name in faults if may_be_needed(name, request.options)):
+        raise faults[name]
     return workspace_tables(path, variables, request, matlab=True)
 
 
@@ -46,29 +50,42 @@ def _loaded(fields: dict[str, Any], prefix: str) -> Iterator[tuple[str, Variable
             yield prefix + name, Dense(np.array(["".join(cell) for cell in value.flat]))
 
 
-def _stored(path: Path, group: h5py.Group, prefix: str, transposed: bool) -> Iterator[tuple[str, Variable]]:
+def _stored(
+    path: Path, group: h5py.Group, prefix: str, transposed: bool, faults: dict[str, InputError]
+) -> Iterator[tuple[str, Variable]]:
+    """The variables that can be read. The others go into `faults`."""
     for name in group:
         if name.startswith("#") or not isinstance(group.get(name, getlink=True), h5py.HardLink):
             continue
-        item = group[name]
-        if isinstance(item, h5py.Group) and "MATLAB_sparse" in item.attrs:
-            pointers, data, indices = (
-                _backed(path, item[part]) if part in item else np.zeros(0) for part in ("jc", "data", "ir")
-            )
-            shape = (int(item.attrs["MATLAB_sparse"]), pointers.shape[0] - 1)
-            yield prefix + name, Compressed(data, indices, pointers, shape, by_row=False)
-        elif isinstance(item, h5py.Group):
-            if prefix.count(".") < _MAX_NESTING:
-                yield from _stored(path, item, f"{prefix}{name}.", transposed)
-        elif isinstance(item, h5py.Dataset) and item.shape and not item.attrs.get("MATLAB_empty"):
-            _backed(path, item)
-            if _is_text(item):
-                yield prefix + name, Dense(np.array(_text(item)))
-            elif not h5py.check_ref_dtype(item.dtype):
-                yield prefix + name, Dense(item, flipped=transposed or "MATLAB_class" in item.attrs)
-            elif item.size and _is_text(group[item[(0,) * item.ndim]]):
-                cells = [_backed(path, group[cell]) for cell in item[()].flat]
-                yield prefix + name, Dense(np.array(["".join(_text(cell)) for cell in cells]))
+        try:
+            with damage_reported(f"{path}, {prefix + name!r}", "a MATLAB variable"):
+                item = group[name]
+                if isinstance(item, h5py.Group) and "MATLAB_sparse" not in item.attrs:
+                    if prefix.count(".") < _MAX_NESTING:
+                        yield from _stored(path, item, f"{prefix}{name}.", transposed, faults)
+                elif (variable := _variable(path, item, transposed)) is not None:
+                    yield prefix + name, variable
+        except InputError as error:
+            faults[prefix + name] = error
+
+
+def _variable(path: Path, item: Any, transposed: bool) -> Variable | None:
+    if isinstance(item, h5py.Group):
+        pointers, data, indices = (
+            _backed(path, item[part]) if part in item else np.zeros(0) for part in ("jc", "data", "ir")
+        )
+        shape = (int(item.attrs["MATLAB_sparse"]), pointers.shape[0] - 1)
+        return Compressed(data, indices, pointers, shape, by_row=False)
+    if not isinstance(item, h5py.Dataset) or not item.shape or item.attrs.get("MATLAB_empty"):
+        return None
+    if _is_text(_backed(path, item)):
+        return Dense(np.array(_text(item)))
+    if not h5py.check_ref_dtype(item.dtype):
+        return Dense(item, flipped=transposed or "MATLAB_class" in item.attrs)
+    cells = item[()].ravel()
+    if not cells.size or not all(_is_text(item.file[cell]) for cell in cells):
+        return None
+    return Dense(np.array(["".join(_text(_backed(path, item.file[cell]))) for cell in cells]))
 
 
 def _backed(path: Path, array: h5py.Dataset) -> h5py.Dataset:
