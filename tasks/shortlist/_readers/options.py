@@ -72,6 +72,7 @@ _COLUMN = (_column, "one name or position")
 _SWITCH = (_switch, "true or false")
 _COUNT = (_checked(_whole, bool), "a whole number other than 0")
 _SKIP = (_checked(_whole, lambda count: 0 <= count <= 10**6), "a whole number from 0 to 1,000,000")
+_WIDTH = (_checked(_whole, lambda count: 2 <= count <= 2 * 10**6), "a whole number from 2 to 2,000,000")
 _RATIO = (_checked(float, lambda ratio: 1 <= ratio < float("inf")), "a number, 1 or more")
 _TEXT = (_checked(str, bool), "some text")
 _DELIMITER = (
@@ -142,6 +143,10 @@ class ReadOptions:
     text: Columns | None = field(default=None, metadata=_about("Columns of free text.", _COLUMNS))
     embed: str | None = field(
         default=None, metadata=_about("A sentence model, on a hub or in a folder, that encodes the text.", _TEXT)
+    )
+    text_width: int | None = field(
+        default=None,
+        metadata=_about("Hashed features for each column of text; by default it follows the amount of text.", _WIDTH),
     )
     exact_names: bool = field(
         default=False,

@@ -30,11 +30,10 @@ def read(path: Any, *, schema: dict[str, Any] | None = None, **options: Any) -> 
     **options
         `candidates`, `truth`, `id`, `group`, `fold`, `drop`, `features`, `categorical`, `numeric`, `text`, `keep` and
         `sources` choose columns, by name, by position (from 0, negative from the end) or by a pattern such as
-        ``"tag_*"``. `votes` names a table of votes, and `vote_columns` its columns. `embed` names a sentence model for
-        text. `labels` counts 0/1
-        label columns, and `test` names a test file. `max_imbalance` and `drop_unlabeled` drop rare classes and rows
-        without a true label. `format`, `delimiter`, `decimal`, `encoding`, `header`, `skip_rows`, `sheet`,
-        `quoting`, `label_separator`, `label_layout`, `exact_names`, `abstain` and
+        ``"tag_*"``. `labels` counts 0/1 label columns. `test` names a test file, `votes` a table of votes and
+        `vote_columns` its columns. `embed` and `text_width` say how text is encoded. `max_imbalance` and
+        `drop_unlabeled` drop rare classes and rows without a true label. `format`, `delimiter`, `quoting`, `decimal`,
+        `encoding`, `header`, `skip_rows`, `sheet`, `label_separator`, `label_layout`, `exact_names`, `abstain` and
         `orientation` settle what a file leaves open.
 
     Returns
