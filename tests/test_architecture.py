@@ -19,6 +19,7 @@ PIPELINE_ORDER = [
     "_labeling",
     "_distributed",
     "_sweep",
+    "_review",
     "_training",
     "_report",
     "_outputs",

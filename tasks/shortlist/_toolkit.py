@@ -11,7 +11,7 @@ from shortlist._numerics.candidates import (
     row_maxima,
     threshold_candidates,
 )
-from shortlist._parameters import NEIGHBORS, NONE, integer, one_of
+from shortlist._parameters import NEIGHBORS, NONE, integer, number, one_of
 from shortlist._preparation import SCALES, Preparation, fit_preparation, summarize_features
 from shortlist._random import derive_seed, shuffled_positions
 from shortlist._registry import LEARNERS, estimator_class
@@ -45,6 +45,7 @@ __all__ = [
     "memory_limit",
     "named_lists",
     "normalized",
+    "number",
     "on_candidates",
     "one_hot",
     "one_of",

@@ -14,6 +14,7 @@ from scipy import sparse
 from shortlist_pipeline import load_model
 from shortlist_pipeline._runs import read_run
 from support.commands import ok, table
+from support.sweeps import run
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.zip"))
 
@@ -77,11 +78,19 @@ def test_a_finished_run_keeps_its_results_and_gives_a_report(stored):
     assert Path("finished/report.html").exists()
 
 
-def test_a_half_finished_run_opens_and_goes_on_to_the_same_numbers(stored):
-    then = read_run("half")
+def test_a_runs_own_store_gives_the_numbers_that_it_gave(stored):
+    spec, [store] = json.loads(Path("finished.yaml").read_text()), Path("finished/cache/data").iterdir()
+    now = run(spec | {"datasets": [{"name": "birds", "path": str(store)}]}, "again").results
+    measures = ["n_train", "accuracy", "mauc", "approximated_accuracy"]
+    pd.testing.assert_frame_equal(now[measures], pd.read_parquet("finished/results.parquet")[measures])
+
+
+def test_a_half_finished_run_opens_and_goes_on(stored):
+    then, parts = read_run("half"), set(Path("half/parts").iterdir())
     assert len(then.results) and len(then.missing)
     assert json.loads(ok("status half --json").stdout)["state"] == "stopped"
-    ok("sweep half.yaml --out half")
-    now = read_run("half").results
-    assert now["status"].eq("ok").sum() == len(then.results) + len(then.missing)
-    pd.testing.assert_series_equal(now.loc[then.results.index, "mauc"], then.results["mauc"])
+    said = ok(
+        "evaluate birds.csv --candidates maybe --truth bird --id clip --learner plknn --folds 2 --out half"
+    ).stderr
+    assert "again (plknn). Changed since then: the code of shortlist" in said
+    assert read_run("half").results["status"].tolist() == ["ok", "ok"] and parts < set(Path("half/parts").iterdir())

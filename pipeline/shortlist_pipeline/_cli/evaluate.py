@@ -6,7 +6,7 @@ from shortlist_pipeline._cli import options
 
 
 @click.command("evaluate", short_help="Cross-validate learners on one data set.")
-@click.argument("data")
+@click.argument("data", required=False)
 @options.learner_option(multiple=True)
 @options.set_option
 @click.option("--sampler", metavar="NAME", multiple=True, help="none, ros, smote, pos or auto. May be repeated.")
@@ -21,7 +21,7 @@ from shortlist_pipeline._cli import options
 @options.chunk_rows_option
 @options.cluster_options
 @options.read_options
-def command(data: str, **flags: Any) -> None:
+def command(data: str | None, **flags: Any) -> None:
     """Cross-validate learners on DATA, a file or a store: a sweep without the YAML.
 
     Without true labels it gives the covering rate and the approximated accuracy. If only some rows have one, the

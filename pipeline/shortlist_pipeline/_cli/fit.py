@@ -6,13 +6,13 @@ from shortlist_pipeline._cli import options
 
 
 @click.command("fit", short_help="Train a model and store it.")
-@click.argument("data")
+@click.argument("data", required=False)
 @click.option("--out", required=True, metavar="MODEL", help="The folder or URL to write.")
 @options.force_option
 @options.training_options
 @options.workspace_options
 @options.read_options
-def command(data: str, out: str, **flags: Any) -> None:
+def command(data: str | None, out: str, **flags: Any) -> None:
     """Train on DATA, a file or a store, and store the model with its preprocessing and its names.
 
     A small file needs no cluster, and none is started unless you name one.

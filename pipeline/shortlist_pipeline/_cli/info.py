@@ -7,10 +7,10 @@ from shortlist_pipeline._cli import options
 
 
 @click.command("info", short_help="Show what a data set holds, and what will cause trouble.")
-@click.argument("data")
+@click.argument("data", required=False)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @options.read_options
-def command(data: str, as_json: bool, reading: dict[str, Any]) -> None:
+def command(data: str | None, as_json: bool, reading: dict[str, Any]) -> None:
     """Show the size, ambiguity and imbalance of DATA, a file or a store, with warnings.
 
     \b

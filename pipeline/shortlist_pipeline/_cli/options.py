@@ -103,14 +103,16 @@ def workspace_options(command: Command) -> Command:
 
 
 def training_options(command: Command) -> Command:
-    for option in (neighbors_option, scale_option, seed_option, task_option, set_option, learner_option()):
+    text = "A person's answers, which their rows keep and the learner is taught. May be repeated."
+    corrections = click.option("--corrections", metavar="ANSWERS", multiple=True, help=text)
+    for option in (corrections, neighbors_option, scale_option, seed_option, task_option, set_option, learner_option()):
         command = option(command)
     return command
 
 
 def as_keywords(reading: dict[str, Any], cluster_file: str | None, **flags: Any) -> dict[str, Any]:
     """A command's flags, as the function of the same name takes them."""
-    return reading | given(cluster=cluster_file, **flags)
+    return reading | {name: value for name, value in given(cluster=cluster_file, **flags).items() if value != ()}
 
 
 def given(**options: Any) -> dict[str, Any]:

@@ -10,6 +10,14 @@ from shortlist_pipeline._cli import options
 @click.argument("data")
 @click.option("--out", required=True, metavar="TABLE", help="The .csv or .parquet file to write.")
 @options.force_option
+@click.option("--coverage", type=float, metavar="SHARE", help="Add a short list that holds the true label this often.")
+@click.option(
+    "--audit",
+    metavar="ANSWERS",
+    multiple=True,
+    help="Answers for a random sample of DATA, which make the coverage a guarantee. May be repeated.",
+)
+@click.option("--assume-random", is_flag=True, help="Take those answers for a random sample, whatever they look like.")
 @options.workspace_options
 @options.read_options
 def command(model: str, data: str, out: str, **flags: Any) -> None:

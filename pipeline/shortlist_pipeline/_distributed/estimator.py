@@ -111,7 +111,7 @@ class Distributed:
             result = getattr(estimator, method)(_stored_features(scratch, X), Y)
         estimator.classes_, self._columns = self._given.classes, list(getattr(X, "columns", ()))
         for name in _HOLD_LABELS:  # lazy candidates have no names, so these hold column numbers
-            if len(getattr(columns := getattr(estimator, name, None), "shape", ())) == 1:
+            if hasattr(estimator, name) and len((columns := getattr(estimator, name)).shape) == 1:
                 setattr(estimator, name, map_rows(_names_at, columns, args=(estimator.classes_,)))
         self.estimator_ = estimator
         return result

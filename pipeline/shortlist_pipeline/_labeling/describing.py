@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from shortlist_pipeline._labeling.columns import constant_warning, identifier_wa
 from shortlist_pipeline._labeling.tally import Tally, count_repeats
 from shortlist_pipeline._labeling.workspace import local_pieces, name_of
 from shortlist_pipeline._messages import counted
-from shortlist_pipeline._store import Location, ensure_store
+from shortlist_pipeline._store import Location, ensure_store, temporary_folder
 from shortlist_pipeline._training.examples import Examples
 
 RARE_BELOW = 5
@@ -64,7 +63,7 @@ def _blocks(source: Any, reading: dict[str, Any]) -> Iterator[Examples]:
     if pieces := local_pieces(source, reading):
         yield from pieces
         return
-    with TemporaryDirectory(prefix="shortlist-") as folder:
+    with temporary_folder() as folder:
         data = Examples.from_store(ensure_store(source, Location(folder), **reading), name_of(source))
         yield from map(data.block, fixed_spans(len(data), row_bytes(data.X) + row_bytes(data.candidates)))
 

@@ -5,10 +5,14 @@ import weakref
 from dataclasses import dataclass, replace
 from typing import Any
 
-from shortlist._blocks import fixed_spans, row_bytes
+import numpy as np
+
+from shortlist._blocks import compute, fixed_spans, gather, row_bytes
 from shortlist._errors import InputError
 from shortlist._metric_table import MULTI, SINGLE
+from shortlist._toolkit import fingerprints
 from shortlist_pipeline._labeling.columns import identifier_warning
+from shortlist_pipeline._labeling.corrections import answers_to, corrected
 from shortlist_pipeline._labeling.options import Options
 from shortlist_pipeline._labeling.workspace import Workspace, in_one_task
 from shortlist_pipeline._messages import counted, log
@@ -21,10 +25,11 @@ from shortlist_pipeline._training.methods import (
     learner_task,
     make_learner,
     name_and_settings,
+    takes_votes,
 )
-from shortlist_pipeline._training.training import TrainingSet, prepare, train
+from shortlist_pipeline._training.training import TrainingSet, check_data_suits, prepare, train
 
-TRAINING_OPTIONS = ("learner", "set", "task", "scale", "seed", "neighbors")
+TRAINING_OPTIONS = ("learner", "set", "task", "scale", "seed", "neighbors", "corrections")
 
 _MEANINGS = {SINGLE: "one candidate of each row is true", MULTI: "several candidates of a row may be true"}
 
@@ -33,7 +38,8 @@ _MEANINGS = {SINGLE: "one candidate of each row is true", MULTI: "several candid
 class Lesson:
     """A user's rows, those of them that are learned from, and the learner, which is not fitted yet."""
 
-    data: Examples
+    data: Examples  # as it was read
+    corrected: Examples  # with a person's answers
     rows: TrainingSet
     learner: Any
 
@@ -41,7 +47,7 @@ class Lesson:
 def fit(source: Any, **given: Any) -> tuple[str, TableModel]:
     """A line for the user, and the model. With `out` it is stored too."""
     options = Options.of(given, *TRAINING_OPTIONS)
-    workspace = Workspace(source, options, check_model_target)
+    workspace = Workspace(source, options, check_model_target, is_folder=True)
     method = chosen_learner(options)
     if method.source and workspace.out:
         raise InputError(
@@ -51,12 +57,22 @@ def fit(source: Any, **given: Any) -> tuple[str, TableModel]:
         lesson = plan_lesson(method, workspace)
         learner, rows = lesson.learner, lesson.rows
         model = train(rows, learner) if is_blockwise(learner) else in_one_task("fit", train, rows, learner)
+        model = replace(model, taught=_taught(lesson.corrected))
+        for note in getattr(model.learner, "notes_", ()):
+            log.warning("%s", note)
         if workspace.out:
             save_model(model, workspace.out, force=options.force)
         if workspace.client is not None and is_blockwise(learner):
             model = load_model(workspace.out) if workspace.out else _apart_from_the_cluster(model)
     sizes = f"{counted(len(rows.given), 'row')} and {counted(len(model.label_names), 'label')}"
     return f"Fitted {type(learner).__name__} to {sizes}.", model
+
+
+def _taught(data: Examples) -> list[str]:
+    if data.is_answered is None:
+        return []
+    rows = np.flatnonzero(compute(data.is_answered))
+    return fingerprints(gather(data.X, rows), None if data.ids is None else gather(data.ids, rows))
 
 
 def _apart_from_the_cluster(model: TableModel) -> TableModel:
@@ -79,19 +95,23 @@ def chosen_learner(options: Options) -> Method:
     return method
 
 
-def plan_lesson(method: Method, workspace: Workspace) -> Lesson:
+def plan_lesson(method: Method, workspace: Workspace, *, needs_features: bool = True) -> Lesson:
     """Open the data, settle the task and the rows to learn from, and tell the user of both."""
     options, data = workspace.options, training_part(workspace.open())
     task = _settle_task(options.task, method, data)
+    method = replace(method, on_votes=data.votes is not None)
     learner = make_learner(method, task=task, seed=options.seed, neighbors=options.neighbors)
+    check_data_suits(method.name, learner, data, needs_features=needs_features)
+    answers = answers_to(data, options.corrections)
+    taught = data if answers is None else corrected(data, answers)
     workspace.require_fit(method.name, learner, data)
     if warning := identifier_warning(data.block(fixed_spans(len(data), row_bytes(data.X))[0])):
         log.warning("%s", warning)
-    rows = prepare(data, task, options.scale)
-    if n_blank := len(data) - len(rows.given):
+    rows = prepare(taught, task, options.scale)
+    if (n_blank := len(data) - len(rows.given)) and not takes_votes(learner):
         log.info("Training without %s (no candidate).", counted(n_blank, "blank row"))
     log.info("Fitting %s to %s.", type(learner).__name__, counted(len(rows.given), "row"))
-    return Lesson(data, rows, learner)
+    return Lesson(data, taught, rows, learner)
 
 
 def training_part(data: Examples) -> Examples:
@@ -106,6 +126,8 @@ def _settle_task(task: str | None, method: Method, data: Examples) -> str:
         reason = "as --task says"
     elif task := learner_task(method):
         reason = f"since {method.name} is made for that"
+    elif data.has_votes_for_sets():
+        task, reason = MULTI, "since sources tick several labels"
     elif data.truth is not None:
         task, reason = MULTI if several else SINGLE, "as in the true labels"
     else:

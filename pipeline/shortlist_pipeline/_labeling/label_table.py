@@ -9,22 +9,42 @@ from scipy import sparse
 
 from shortlist._blocks import Rows
 from shortlist._readers import join_labels
+from shortlist._toolkit import named_lists
 from shortlist_pipeline._labeling.verdicts import Verdicts
 from shortlist_pipeline._outputs.tables import LABEL_COLUMNS
+from shortlist_pipeline._review.cleaned import OWN_COLUMNS
+from shortlist_pipeline._training.examples import Examples
 
 _DIGITS = 6
 
 
 def verdict_columns(span: slice, verdicts: Verdicts, ids: Rows | None, names: Sequence[str]) -> dict[str, pa.Array]:
-    runner_up = verdicts.runner_up[span]
     columns = (
         row_names(ids, span),
         label_cells(verdicts.chosen[span], names, _joined_plainly),
         pa.array(verdicts.confidence[span].round(_DIGITS)),
-        pa.array(names, pa.string()).take(pa.array(runner_up, mask=runner_up < 0)),
+        label_column(verdicts.runner_up[span], names),
         pa.array(verdicts.runner_up_confidence[span].round(_DIGITS), from_pandas=True),
     )
     return dict(zip(LABEL_COLUMNS, columns, strict=True))
+
+
+def kept_columns(data: Examples, span: slice) -> dict[str, pa.Array]:
+    """The input columns that `keep` named. One that is called like a column of ours gets `input_` in front."""
+    if data.kept is None or data.kept_names is None:
+        return {}
+    names = [f"input_{name}" if name in OWN_COLUMNS else name for name in data.kept_names]
+    return {name: pa.array(cells.tolist(), pa.string()) for name, cells in zip(names, data.kept[span].T, strict=True)}
+
+
+def label_column(columns: np.ndarray, names: Sequence[str]) -> pa.Array:
+    """One label's name for each row, or nothing for -1."""
+    return pa.array(names, pa.string()).take(pa.array(columns, mask=columns < 0))
+
+
+def list_cells(lists: sparse.csr_array, names: Sequence[str]) -> pa.Array:
+    """Each row's short list, the likeliest label first."""
+    return pa.array(map(_joined_plainly, named_lists(lists, names)), pa.string())
 
 
 def row_names(ids: Rows | None, rows: slice | np.ndarray) -> pa.Array:

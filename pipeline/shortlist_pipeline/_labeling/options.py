@@ -7,7 +7,7 @@ from typing import Any
 from shortlist._errors import InputError, did_you_mean
 from shortlist._metric_table import MULTI, SINGLE
 from shortlist._readers import ReadOptions
-from shortlist._toolkit import NEIGHBORS, NONE, SCALES, integer, one_of
+from shortlist._toolkit import NEIGHBORS, NONE, SCALES, integer, number, one_of
 from shortlist_pipeline._training.methods import SWEEP_KEYS, Method, as_settings
 
 _CONSTRAINTS = {
@@ -16,6 +16,7 @@ _CONSTRAINTS = {
     "seed": integer(0),
     "neighbors": NEIGHBORS,
     "chunk_rows": integer(1) | NONE,
+    "coverage": number(0, 1, above=True, below=True),
     "sampling": one_of("auto", "ros", "smote", "pos"),
 }
 _READING = frozenset(option.name for option in fields(ReadOptions))
@@ -40,6 +41,11 @@ class Options:
     scale: str = "none"
     seed: int = 0
     neighbors: str = "auto"
+    corrections: Any = None
+    sources_out: Any = None
+    coverage: float | None = None
+    audit: Any = None
+    assume_random: bool = False
 
     @classmethod
     def of(cls, given: Mapping[str, Any], *own: str) -> "Options":
@@ -53,6 +59,11 @@ class Options:
         reading = {name: given.pop(name) for name in given.keys() & _READING}
         ReadOptions.of(**reading)
         return cls(reading, **given)
+
+    @property
+    def files(self) -> list[Any]:
+        """What the options name to be read, beside the data."""
+        return [self.corrections, self.audit, *(self.reading.get(name) for name in ("test", "votes"))]
 
     def with_settings(self, method: Method) -> Method:
         """The learner or sampler with the parameters of `set`."""

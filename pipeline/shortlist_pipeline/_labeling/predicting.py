@@ -1,5 +1,6 @@
 """`predict`: label new rows with a stored model."""
 
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
 from functools import lru_cache
@@ -9,55 +10,93 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from shortlist._blocks import Block, Rows, fixed_spans, is_csr, is_lazy, map_blocks, map_rows, row_bytes, spans
+from shortlist._blocks import (
+    Block,
+    Rows,
+    compute,
+    fixed_spans,
+    gather,
+    is_csr,
+    map_blocks,
+    map_rows,
+    row_bytes,
+    spans,
+)
 from shortlist._errors import InputError
 from shortlist._readers import VERSION, feature_names, listed
-from shortlist_pipeline._labeling.label_table import verdict_columns
+from shortlist_pipeline._labeling.corrections import answers_to
+from shortlist_pipeline._labeling.label_table import kept_columns, list_cells, verdict_columns
 from shortlist_pipeline._labeling.options import Options
-from shortlist_pipeline._labeling.verdicts import Verdicts, among_all_labels
+from shortlist_pipeline._labeling.verdicts import Listing, Verdicts, judge_new_rows
 from shortlist_pipeline._labeling.workspace import Workspace, paths_of
 from shortlist_pipeline._messages import counted, log
 from shortlist_pipeline._models import TableModel, load_model, save_model
-from shortlist_pipeline._models.folder import read_manifest
+from shortlist_pipeline._models.folder import is_opened_lazily, read_manifest
 from shortlist_pipeline._outputs.tables import check_table_target
+from shortlist_pipeline._review.answers import Answers
+from shortlist_pipeline._review.sampling import coverage_note, require_random
 from shortlist_pipeline._store import Location
 from shortlist_pipeline._training.examples import Examples
 
 
 def predict(model: Any, source: Any, *, keep_table: bool = False, **given: Any) -> tuple[str, pa.Table | None]:
     """A line for the user, and the table if it is to be kept. `model` is a model or its address."""
-    options = Options.of(given)
+    options = Options.of(given, "coverage", "audit", "assume_random")
+    if options.coverage is None and (options.assume_random or options.audit is not None):
+        raise InputError("--audit guarantees the lists of --coverage. Give that too, such as --coverage 0.9.")
     with Workspace(source, options, check_table_target, model) as workspace:
         address = next(map(Location, paths_of(model)), None)
         model = _with_schema(load_model(address) if address else model)
         data = workspace.open(schema=model.schema)
         if "candidates" in options.reading:
             log.info("The candidates play no part in a prediction. `shortlist clean` chooses among them.")
-        verdicts = _verdicts(model, address, _model_features(model, data), workspace)
-        columns = (verdict_columns(span, verdicts, data.ids, model.label_names) for span in fixed_spans(len(data), 512))
-        return f"Labelled {counted(len(data), 'row')}.", workspace.deliver(map(pa.table, columns), keep_table)
+        data = replace(data, X=_model_features(model, data), label_names=model.label_names)
+        audited, listing = answers_to(data, options.audit), None
+        if options.coverage is not None:
+            cutoff = None if audited is None else _cutoff(model, data, audited, options.coverage)
+            listing = Listing(options.coverage, cutoff)
+        found = _judged(model, address, data.X, listing, workspace)
+        verdicts, lists = (Verdicts(*found), None) if listing is None else (Verdicts(*found[:-1]), found[-1])
+        lines = [f"Labelled {counted(len(data), 'row')}."]
+        if audited is not None:
+            is_taught = np.zeros(len(audited.rows), dtype=bool)  # the cutoff has refused those
+            require_random(audited, compute(verdicts.confidence), is_taught, assume_random=options.assume_random)
+        if listing is not None:
+            lines.append(coverage_note(listing.coverage, None if audited is None else len(audited.rows)))
+        return "\n".join(lines), workspace.deliver(_blocks(data, verdicts, lists), keep_table)
 
 
-def _verdicts(model: TableModel, address: Location | None, X: Rows, workspace: Workspace) -> Verdicts:
-    if address is None and workspace.client is not None:  # a task gets an address, never the client's arrays
+def _cutoff(model: TableModel, data: Examples, audited: Answers, coverage: float) -> float:
+    ids = None if data.ids is None else gather(data.ids, audited.rows)
+    return model._cutoff(gather(data.X, audited.rows), ids, audited.labels, coverage)
+
+
+def _blocks(data: Examples, verdicts: Verdicts, lists: Rows | None) -> Iterator[pa.Table]:
+    for span in fixed_spans(len(data), 512):
+        columns = verdict_columns(span, verdicts, data.ids, data.label_names)
+        if lists is not None:
+            columns["labels"] = list_cells(lists[span], data.label_names)
+        yield pa.table(columns | kept_columns(data, span))
+
+
+def _judged(
+    model: TableModel, address: Location | None, X: Rows, listing: Listing | None, workspace: Workspace
+) -> tuple[Rows, ...]:
+    if workspace.client is None:
+        return judge_new_rows(model, X, listing)
+    if address is None:  # a task gets an address, never the client's arrays
         save_model(model, address := workspace.folder / "model", force=True)
         model = load_model(address)
     workspace.require_access(readable=address)
-    if is_lazy(getattr(model.learner, "transduction_", None)):  # so large that the learner itself goes by blocks
-        return among_all_labels(model, X)
-    blocks = spans(X.shape[0], row_bytes(X) + 64 * len(model.label_names))
-    if workspace.client is None or address is None:
-        return Verdicts(*map_blocks("predict", _predict_block, blocks, X, model))
-    checksum = read_manifest(address)["checksum"]
-    return Verdicts(*map_blocks("predict", _predict_from_store, blocks, X, str(address), checksum))
+    manifest = read_manifest(address)
+    if is_opened_lazily(manifest):  # so large that the learner itself goes through its rows block by block
+        return judge_new_rows(model, X, listing)
+    blocks = spans(X.shape[0], row_bytes(X) + 8 * len(model.label_names))
+    return map_blocks("predict", _predict_block, blocks, X, str(address), manifest["checksum"], listing)
 
 
-def _predict_block(span: slice, X: Rows, model: TableModel) -> tuple[Rows, ...]:
-    return tuple(among_all_labels(model, X[span]))
-
-
-def _predict_from_store(span: slice, X: Rows, address: str, checksum: str) -> tuple[Rows, ...]:
-    return _predict_block(span, X, _opened(address, checksum))
+def _predict_block(span: slice, X: Rows, address: str, checksum: str, listing: Listing | None) -> tuple[Rows, ...]:
+    return judge_new_rows(_opened(address, checksum), X[span], listing)
 
 
 @lru_cache(maxsize=1)

@@ -1,10 +1,10 @@
 """Where a job runs: in this process on arrays, or on a cluster over a store."""
 
+import hashlib
 import os
-import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -16,17 +16,19 @@ from shortlist._errors import InputError
 from shortlist._toolkit import free_memory, memory_limit
 from shortlist_pipeline._engines import placement
 from shortlist_pipeline._labeling.options import Options
-from shortlist_pipeline._messages import log
+from shortlist_pipeline._messages import Stopped, log
 from shortlist_pipeline._outputs.places import output_location
 from shortlist_pipeline._outputs.tables import write_table
 from shortlist_pipeline._progress import report, reporting, tracked
-from shortlist_pipeline._store import Location, ensure_store, is_store
+from shortlist_pipeline._store import Location, ensure_store, is_store, sole_writer, temporary_folder
 from shortlist_pipeline._training.examples import Examples
 from shortlist_pipeline._training.methods import is_blockwise
 
 T = TypeVar("T")
+Check = Callable[[Location, bool], Any]
 
 _SURELY_LARGE = 8  # times the limit for data in memory: a file of that size is not worth a try
+_QUICKLY_EMBEDDED = 2**20  # bytes of text, which take one core a minute or two
 
 
 class Workspace(ExitStack):
@@ -37,34 +39,58 @@ class Workspace(ExitStack):
     """
 
     def __init__(
-        self, source: Any, options: Options, check_target: Callable[[Location, bool], Any], *other_inputs: Any
+        self, source: Any, options: Options, check_target: Check, *other_inputs: Any, is_folder: bool = False
     ) -> None:
         super().__init__()
+        if source is None and "votes" not in options.reading:
+            raise InputError("There is no data. Give a file or a store, or votes alone with --votes.")
         self.source, self.options, self.client = source, options, options.client
         self.is_cluster_named = any(given is not None for given in (options.client, options.cluster, options.scheduler))
-        self.out: Location | None = None
-        if options.out is not None:
-            inputs = (source, *other_inputs, *(options.reading.get(name) for name in ("test", "votes")))
-            self.out = output_location(os.fspath(options.out), [path for given in inputs for path in paths_of(given)])
-            check_target(self.out, options.force)
-        nearby = (
-            Location(self.out.url.rpartition("/")[0] or "/")
-            if self.out
-            else "."
-            if self.is_cluster_named
-            else tempfile.gettempdir()
-        )
-        self.folder = Location(options.scratch or nearby) / f".shortlist-{uuid.uuid4().hex[:12]}"
+        self._taken = [path for given in (source, *other_inputs, *options.files) for path in paths_of(given)]
+        self._outputs: list[tuple[Location, Check, bool]] = []
+        self.out = self.output(options.out, check_target, is_folder)
+
+    def output(self, out: Any, check_target: Check, is_folder: bool = False) -> Location | None:
+        """Check one more output, if it is given. Inside the `with` statement no other command can write it."""
+        if out is None:
+            return None
+        location = output_location(os.fspath(out), self._taken)
+        check_target(location, self.options.force)
+        self._outputs.append((location, check_target, is_folder))
+        self._taken.append(str(location))
+        return location
 
     def __enter__(self) -> Self:
-        self.callback(self._remove_folder)
-        self.enter_context(reporting())
-        self.enter_context(use_engine(_ReportingEngine()))
+        with ExitStack() as stack:
+            for location, check_target, is_folder in self._outputs:
+                stack.enter_context(sole_writer(location, is_folder=is_folder))
+                check_target(location, self.options.force)  # another writer may have just finished
+            self.folder = stack.enter_context(self._scratch())
+            stack.enter_context(reporting())
+            stack.enter_context(use_engine(_ReportingEngine()))
+            self.push(stack.pop_all())
         return self
 
-    def _remove_folder(self) -> None:
-        with suppress(OSError):
-            self.folder.remove()
+    @contextmanager
+    def _scratch(self) -> Iterator[Location]:
+        """Named after the output, so that the same command finds the stages of one that was cut short."""
+        if not (self.out or self.options.scratch or self.is_cluster_named):
+            with temporary_folder() as path:
+                yield Location(path)
+            return
+        name = hashlib.sha256(str(self.out or uuid.uuid4()).encode()).hexdigest()[:12]
+        folder = Location(self.options.scratch or (self.out.parent if self.out else ".")) / f".shortlist-{name}"
+        is_kept = False
+        try:
+            yield folder
+        except (KeyboardInterrupt, Stopped) as error:
+            if is_kept := bool(self.out) and self.client is not None:
+                error.add_note(f"The work so far is kept in {folder}. Run the same command again to go on.")
+            raise
+        finally:
+            if not is_kept:
+                with suppress(OSError):
+                    folder.remove()
 
     def open(self, growth: Callable[[Examples], float] | None = None, **more: Any) -> Examples:
         """The source's rows: arrays if they are few and no cluster is named, else lazy under Dask.
@@ -77,19 +103,19 @@ class Workspace(ExitStack):
             memory = memory_limit()
             return placement.is_large(data) or placement.is_large(data, memory, growth(data) if growth else 1)
 
-        if self.is_cluster_named:
-            self._connect()  # before any work, since it may be out of reach
         stored = any(is_store(Location(path)) for path in paths_of(source))
-        data = None if self.is_cluster_named or stored else _read_if_small(source, reading)
+        if self.is_cluster_named or (not stored and _takes_long_to_embed(source, reading)):
+            self._start_engine()  # before any work, since the cluster may be out of reach, and it embeds the texts
+        data = None if self.client is not None or stored else _read_if_small(source, reading)
         if data is None or is_large(data):
             if not stored:
                 log.info("Importing %s into a temporary store.", name)
             store = ensure_store(source, self.folder / "data", chunk_rows=self.options.chunk_rows, **reading)
             data = Examples.from_store(store, name)
-            if self.is_cluster_named or is_large(data):
-                self._start_engine(store.location)
-            else:
-                data = data.loaded()
+            if self.client is None and is_large(data):
+                self._start_engine()
+            self.require_access(readable=store.location)
+            data = data.loaded() if self.client is None else data
         for note in data.notes:
             log.info("%s", note)
         return data
@@ -122,20 +148,15 @@ class Workspace(ExitStack):
 
             check_access(self.client, readable=[readable] if readable else [], writable=writable)
 
-    def _connect(self) -> None:
+    def _start_engine(self) -> None:
         from shortlist_pipeline._cluster import check_workers, choose_cluster, connect
+        from shortlist_pipeline._engines import DaskEngine
 
         if self.client is None:
             self.client = self.enter_context(connect(choose_cluster(self.options.cluster, self.options.scheduler)))
         check_workers(self.client)
-
-    def _start_engine(self, store: Location) -> None:
-        from shortlist_pipeline._engines import DaskEngine
-
-        if self.client is None:
-            self._connect()
         try:
-            self.require_access(readable=store, writable=self.folder)
+            self.require_access(writable=self.folder)
         except InputError as error:
             error.add_note("--scratch names the place for working data, which is beside the output by default.")
             raise
@@ -159,7 +180,7 @@ def paths_of(source: Any) -> list[str]:
 
 
 def name_of(source: Any) -> str:
-    return ", ".join(paths_of(source)) or "the data"
+    return ", ".join(paths_of(source)) or ("the votes" if source is None else "the data")
 
 
 def in_one_task(name: str, function: Callable[..., T], *args: Any) -> T:
@@ -181,9 +202,19 @@ def local_pieces(source: Any, reading: dict[str, Any]) -> Iterator[Examples] | N
     )
 
 
+def _file_bytes(source: Any) -> int:
+    return sum(path.stat().st_size for path in map(Path, paths_of(source)) if path.is_file())
+
+
+def _takes_long_to_embed(source: Any, reading: dict[str, Any]) -> bool:
+    encodings = reading.get("schema", {}).get("encodings", ())
+    return ("embed" in reading or any("model" in each for each in encodings)) and _file_bytes(
+        source
+    ) > _QUICKLY_EMBEDDED
+
+
 def _read_if_small(source: Any, reading: dict[str, Any]) -> Examples | None:
-    size = sum(path.stat().st_size for path in map(Path, paths_of(source)) if path.is_file())
-    stream = local_pieces(source, reading) if size <= _SURELY_LARGE * placement.LARGE_BYTES else None
+    stream = local_pieces(source, reading) if _file_bytes(source) <= _SURELY_LARGE * placement.LARGE_BYTES else None
     pieces: list[Examples] = []
     for piece in stream or ():
         pieces.append(piece)

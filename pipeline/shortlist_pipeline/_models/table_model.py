@@ -1,7 +1,7 @@
 """A learner together with what turns a table's columns into its features, and its columns into label names."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,12 @@ from scipy import sparse
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_array
 
-from shortlist import _readers
-from shortlist._blocks import Rows, concatenate, is_lazy, map_rows
+from shortlist import _readers, candidate_matrix
+from shortlist._blocks import Block, Rows, concatenate, fixed_spans, is_lazy, map_rows
 from shortlist._errors import InputError
 from shortlist._metric_table import MULTI
-from shortlist._toolkit import Preparation
+from shortlist._toolkit import Preparation, conformal_cutoff, fingerprints, named_lists, short_lists
+from shortlist_pipeline._models.confidence import label_confidence
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,6 +40,7 @@ class TableModel:
     feature_names: list[str] | None
     schema: dict[str, Any] | None
     preparation: Preparation | None
+    taught: list[str] = field(default_factory=list)  # fingerprints of the rows whose answers it learned from
 
     def __repr__(self) -> str:
         return f"TableModel({self.learner!r}, {self.task}, {len(self.label_names)} labels)"
@@ -62,11 +64,49 @@ class TableModel:
             return self.learner.predict(self.prepare(X))
         return map_rows(_top_names, self.decision_function(X), args=(self.classes_,))
 
+    def predict_set(self, X: Any, coverage: float = 0.9, *, audited: tuple[Any, Any] | None = None) -> list[list[str]]:
+        """A short list of labels for each row, the likeliest first, that holds the true label that often.
+
+        By default that is an estimate, from the model's own confidences. It is guaranteed if `audited` is a pair of
+        rows and their true labels: a random sample of rows like `X`, whose answers the model was not taught.
+        """
+        cutoff = None
+        if audited is not None:
+            truth, names = candidate_matrix(audited[1])
+            own = {name: column for column, name in enumerate(self.label_names)}
+            columns = [own.setdefault(str(name), len(own)) for name in names.tolist()]
+            places = sparse.csr_array((np.ones(len(names)), (np.arange(len(names)), columns)), (len(names), len(own)))
+            rows, ids = self._encoded(audited[0])
+            cutoff = self._cutoff(rows[:], ids, sparse.csr_array(truth) @ places, coverage)
+        X, found = self.prepare(X), []
+        for span in fixed_spans(X.shape[0], 64 * len(self.label_names)):
+            confidence = label_confidence(self.learner, self.task, X[span])[:]
+            found += named_lists(
+                short_lists(confidence, coverage, cutoff, several=self.task == MULTI), self.label_names
+            )
+        return found
+
+    def _cutoff(self, X: Block, ids: Any, truth: sparse.csr_array, coverage: float) -> float:
+        if X.shape[0] != truth.shape[0]:
+            raise InputError(f"There are {X.shape[0]:,} audited rows, but {truth.shape[0]:,} answers.")
+        if n_taught := len(set(self.taught).intersection(fingerprints(X) + fingerprints(X, ids))):
+            raise InputError(
+                f"The model was taught the answers of {n_taught:,} of the audited rows, so they guarantee nothing. "
+                "Audit a new random sample, or fit the model without those answers."
+            )
+        return conformal_cutoff(label_confidence(self.learner, self.task, self.prepare(X))[:], truth, coverage)
+
     def prepare(self, X: Any) -> Rows:
         """The features as the learner takes them."""
+        X, _ = self._encoded(X)
+        return X if self.preparation is None else self.preparation.apply(X)
+
+    def _encoded(self, X: Any) -> tuple[Rows, np.ndarray | None]:
+        """The features before they are filled and scaled, and the rows' ids if they have any."""
+        ids = None
         if self.schema and (hasattr(X, "columns") or isinstance(X, str | os.PathLike)):
             data = _readers.read(X, schema=self.schema)
-            X = data.X if data.test is None else concatenate([data.X, data.test.X])
+            X, ids = (data.X, data.ids) if data.test is None else (concatenate([data.X, data.test.X]), None)
         elif not is_lazy(X):
             X = _as_matrix(X)
         n_features = self.learner.n_features_in_ if self.preparation is None else len(self.preparation.fill)
@@ -75,7 +115,7 @@ class TableModel:
                 f"X has {X.shape[1]} features, but the model has {n_features}. "
                 "Pass a data frame, whose columns are matched by name and encoded."
             )
-        return X if self.preparation is None else self.preparation.apply(X)
+        return X, ids
 
 
 def _as_matrix(X: Any) -> Rows:

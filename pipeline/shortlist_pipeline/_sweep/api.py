@@ -1,8 +1,7 @@
 """A sweep from start to end."""
 
-import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,12 +11,13 @@ from distributed import Client
 
 from shortlist._errors import InputError
 from shortlist_pipeline._cluster import ClusterConfig, check_access, check_workers, choose_cluster, connect, on_workers
+from shortlist_pipeline._engines import DaskEngine
 from shortlist_pipeline._engines.placement import worker_memory
 from shortlist_pipeline._messages import log
 from shortlist_pipeline._progress import reporting
 from shortlist_pipeline._runs import Lease, Run, RunFolder
 from shortlist_pipeline._runs.reading import finished_fits
-from shortlist_pipeline._store import DamagedData, Location
+from shortlist_pipeline._store import DamagedData, Location, temporary_folder
 from shortlist_pipeline._sweep.driver.detached import detach
 from shortlist_pipeline._sweep.driver.heartbeat import Heartbeat, Progress
 from shortlist_pipeline._sweep.driver.job import Job, carry_out, conclude, discard_damaged, discard_report
@@ -89,9 +89,10 @@ def sweep(request: Request, out: Location, running: Running) -> Run | None:
     folder, found = RunFolder(out), _checked_files(request, RunFolder(out))
     with ExitStack() as stack:
         client = running.client
-        if client is None and running.cluster.scheduler:  # at once, since it may be out of reach
+        # At once if the scheduler may be out of reach, or if the workers are to embed texts.
+        if client is None and (running.cluster.scheduler or (_embeds(request) and not running.inline_if_small)):
             client = stack.enter_context(connect(running.cluster))
-        elif running.detach:
+        if running.detach and not running.cluster.scheduler:
             raise InputError("--detach needs a scheduler that is running: give --scheduler, or one in cluster.yaml.")
         heartbeat = stack.enter_context(_claimed(folder))
         repaired = set()
@@ -111,7 +112,7 @@ def dry_run(request: Request, out: Location | None) -> tuple[Plan, list[Unit]]:
     """The plan and what is left of it. Writes nothing to `out`."""
     folder = None if out is None else RunFolder(out)
     found = _checked_files(request, folder)
-    with tempfile.TemporaryDirectory(prefix="shortlist-") as scratch:
+    with temporary_folder() as scratch:
         plan = _plan(request, found, Location(scratch))
     return plan, plan.units if folder is None else _left(plan, request, folder)
 
@@ -123,6 +124,10 @@ def _checked_files(request: Request, folder: RunFolder | None) -> Found:
     if folder is not None:
         folder.require_usable()
     return find_files(request)
+
+
+def _embeds(request: Request) -> bool:
+    return any("embed" in part.entry.read_options for part in request.parts)
 
 
 def _plan(request: Request, found: Found, cache: Location) -> Plan:
@@ -152,7 +157,8 @@ def _claimed(folder: RunFolder) -> Iterator[Heartbeat]:
 def _attempt(request: Request, found: Found, running: Running, client: Client | None, heartbeat: Heartbeat) -> bool:
     """Plan the run and do what is left of it. Returns whether that was handed to the scheduler."""
     spec, folder, progress = request.spec, heartbeat.lease.folder, heartbeat.progress
-    plan = _plan(request, found, folder.imports)
+    with DaskEngine(client, folder.stages) if client is not None and _embeds(request) else nullcontext():
+        plan = _plan(request, found, folder.imports)
     units = _left(plan, request, folder)
     protocol = Protocol(folder, spec.seed, spec.neighbors, spec.timeout, spec.keep_predictions, spec.block_rows)
     progress.total, progress.failed = count_fits(plan.units), 0

@@ -22,10 +22,24 @@ from shortlist._blocks import (
     scatter,
     take_rows,
 )
+from shortlist._toolkit import Votes
 from shortlist_pipeline._store import Store
 
-DESCRIPTION = ("label_names", "feature_names", "schema", "notes")
-ROW_FIELDS = ("X", "candidates", "truth", "truth_known", "ids", "groups", "folds", "numbers")
+DESCRIPTION = ("label_names", "feature_names", "schema", "notes", "kept_names")
+ROW_FIELDS = (
+    "X",
+    "candidates",
+    "truth",
+    "truth_known",
+    "ids",
+    "groups",
+    "folds",
+    "kept",
+    "votes",
+    "answers",
+    "is_answered",
+    "numbers",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +58,12 @@ class Examples:
     ids: DenseRows | None = None
     groups: DenseRows | None = None
     folds: DenseRows | None = None
+    kept: DenseRows | None = None  # input columns as text, to be copied to the output
+    kept_names: list[str] | None = None
+    votes: SparseRows | None = None  # the matrix of `Votes`
+    votes_description: dict[str, Any] | None = None
+    answers: SparseRows | None = None  # a person's, on the rows that are `is_answered`
+    is_answered: DenseRows | None = None
     numbers: DenseRows | None = None  # each row's place in its source, where that must be traced back
     n_test: int = 0
 
@@ -60,6 +80,8 @@ class Examples:
             for name in ("candidates", "truth"):
                 own[name] = None if own[name] is None else sparse.csr_array(own[name], dtype=np.float64)
             own |= {name: getattr(piece, name) for name in DESCRIPTION}
+            if part.votes is not None:
+                own |= {"votes": part.votes.matrix, "votes_description": part.votes.description}
             if n_rows := part.X.shape[0]:
                 yield cls(source, **own, n_test=0 if part is piece else n_rows)
 
@@ -107,6 +129,13 @@ class Examples:
 
     def has_several_true_labels(self) -> bool:
         return self.truth is not None and bool((label_counts(self.truth) > 1).any())
+
+    def has_votes_for_sets(self) -> bool:
+        return bool(self.votes_description and self.votes_description["multi_label"])
+
+    def as_votes(self) -> Votes:
+        assert self.votes is not None and self.votes_description is not None
+        return Votes.described(self.votes, self.votes_description).with_labels(self.label_names)
 
     def _with_blank_truth(self) -> "Examples":
         return replace(self, truth=sparse.csr_array(self.candidates.shape), truth_known=np.zeros(len(self), bool))

@@ -39,6 +39,7 @@ class Method:
     settings: dict[str, Any] = field(default_factory=dict)
     source: str | None = None
     folders: tuple[str, ...] = ()
+    on_votes: bool = False  # whether the data has votes, which decides what `auto` is
 
     @property
     def params(self) -> dict[str, Any]:
@@ -54,7 +55,7 @@ class Method:
         return module_digests(_parts(self.name)[0]) if self.source else {}
 
     def __hash__(self) -> int:
-        return hash((self.name, self.settings_json, self.source))
+        return hash((self.name, self.settings_json, self.source, self.on_votes))
 
 
 def as_settings(given: Mapping[str, Any] | Sequence[str] | None, option: str = "--set") -> dict[str, Any]:
@@ -99,17 +100,22 @@ def find_sampler(name: str, folders: Sequence[str] = (".",)) -> Method:
 def learner_class(method: Method, task: str) -> Any:
     if method.source:
         return users_class(method)
-    return estimator_class(RECOMMENDED[task] if method.name == "auto" else LEARNER_NAMES[method.name])
+    if method.name == "auto":
+        return estimator_class("VoteClassifier" if method.on_votes else RECOMMENDED[task])
+    return estimator_class(LEARNER_NAMES[method.name])
 
 
 def learner_task(method: Method) -> str | None:
     """The kind of data that the learner is made for, if it says."""
-    return None if method.name == "auto" else getattr(learner_class(method, SINGLE), "_task", None)
+    if method.name == "auto" or takes_votes(learner := learner_class(method, SINGLE)):
+        return None
+    return getattr(learner, "_task", None)
 
 
 def make_learner(method: Method, *, task: str, seed: int, neighbors: str = "auto") -> Any:
     """An unfitted learner with checked parameters. It gets `seed` and `neighbors` if it takes them and has none."""
-    return _construct(learner_class(method, task), method, {}, seed, neighbors)
+    learner = learner_class(method, task)
+    return _construct(learner, method, {"multi_label": task == MULTI} if takes_votes(learner) else {}, seed, neighbors)
 
 
 def make_sampler(method: Method, *, seed: int, neighbors: str = "auto") -> Any:
@@ -195,6 +201,11 @@ def _parts(path: str) -> tuple[str, str]:
 def is_blockwise(estimator: Any) -> bool:
     """Whether the estimator, or its class, takes lazy rows."""
     return getattr(estimator, "_blockwise", False)
+
+
+def takes_votes(estimator: Any) -> bool:
+    """Whether the estimator, or its class, learns from who said what in place of candidates."""
+    return getattr(estimator, "_takes_votes", False)
 
 
 def is_ours(estimator: Any) -> bool:

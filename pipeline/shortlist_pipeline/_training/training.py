@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from shortlist._blocks import Rows, SparseRows, is_lazy
+from shortlist._blocks import Rows, SparseRows, compute, is_lazy
 from shortlist._errors import InputError
 from shortlist._metric_table import SINGLE
 from shortlist._toolkit import Preparation, fit_preparation
 from shortlist_pipeline._models import TableModel
+from shortlist_pipeline._store import Store
 from shortlist_pipeline._training.examples import Examples, label_counts
-from shortlist_pipeline._training.methods import in_form_for, is_blockwise
+from shortlist_pipeline._training.methods import in_form_for, is_blockwise, takes_votes
 
 PreparedFeatures = dict[bytes, tuple[Preparation, Rows]]  # of one set of rows, by those that were left out
 
@@ -27,6 +28,7 @@ class TrainingSet:
     X: Rows
     Y: SparseRows
     sampler: Any = None
+    with_blanks: Examples | None = None  # not yet prepared, if there are votes: that nobody voted may say something
 
     @classmethod
     def of(cls, given: Examples, task: str, preparation: Preparation | None = None) -> "TrainingSet":
@@ -55,6 +57,10 @@ class TrainingSet:
 
     def suited_to(self, learner: Any) -> "TrainingSet":
         """The rows that this learner can use, in memory unless it runs block by block."""
+        if takes_votes(learner):
+            if self.with_blanks is None:
+                return self
+            return self.of(replace(self.with_blanks, X=self.prepared(self.with_blanks.X)), self.task, self.preparation)
         rows = self.loaded() if is_lazy(self.X) and not is_blockwise(learner) else self
         return rows._with_candidates() if getattr(learner, "_task", None) == SINGLE else rows
 
@@ -65,12 +71,26 @@ class TrainingSet:
         return self.take(np.flatnonzero(label_counts(self.given.candidates)))
 
 
+def check_data_suits(name: str, learner: Any, data: Examples | Store, *, needs_features: bool = True) -> None:
+    """Votes alone can give their own rows' labels, but no model for new rows."""
+    if takes_votes(learner) and data.votes is None:
+        raise InputError(f"{name} learns from votes, and the data has none. Give them with `votes` or `sources`.")
+    if not data.X.shape[1] and (needs_features or not takes_votes(learner)):
+        raise InputError(
+            f"{name} needs features here, and there are only votes. Give the table of the items too, with its `id`."
+        )
+
+
 def blank_rows(examples: Examples, task: str) -> np.ndarray:
     """Whether each row has no candidate. In multi-label data, one that is known to have no label is an example."""
     is_blank = label_counts(examples.candidates) == 0
     if is_blank.all():
         raise InputError(f"{examples.source}: no row has a candidate. Name their column with --candidates.")
-    if task == SINGLE or examples.truth is None or not is_blank.any():
+    if task == SINGLE or not is_blank.any():
+        return is_blank
+    if examples.is_answered is not None:
+        is_blank &= ~compute(examples.is_answered)
+    if examples.truth is None or examples.votes is not None:
         return is_blank
     return is_blank & ~(examples.has_truth() & (label_counts(examples.truth) == 0))
 
@@ -84,16 +104,20 @@ def prepare(examples: Examples, task: str, scale: str, known: PreparedFeatures |
     used, key = np.flatnonzero(~is_blank), np.flatnonzero(is_blank).tobytes()
     if key not in known:
         X = examples.take(used).X
-        preparation = fit_preparation(X, scale)
+        preparation = fit_preparation(X, scale, examples.schema)
         known.clear()
         known[key] = preparation, preparation.apply(X)
     preparation, X = known[key]
-    return TrainingSet.of(examples.take(used, X=X), task, preparation)
+    rows = TrainingSet.of(examples.take(used, X=X), task, preparation)
+    return replace(rows, with_blanks=examples) if examples.votes is not None and is_blank.any() else rows
 
 
 def train(rows: TrainingSet, learner: Any) -> TableModel:
     """Fit `learner`. Unless it runs block by block, that holds all the rows in this process."""
     rows = rows.suited_to(learner)
-    learner.fit(*in_form_for(learner, rows.X, rows.Y))
     given = rows.given
+    if takes_votes(learner):
+        learner.fit(rows.X, given.as_votes(), known=given.answers)
+    else:
+        learner.fit(*in_form_for(learner, rows.X, rows.Y))
     return TableModel(learner, rows.task, given.label_names, given.feature_names, given.schema, rows.preparation)

@@ -19,7 +19,8 @@ from shortlist_pipeline._sweep.plan.sources import Found, Opened
 from shortlist_pipeline._sweep.plan.units import Fit, Split, Unit
 from shortlist_pipeline._sweep.spec.keys import Noise, Spec, check_fit_count, grid
 from shortlist_pipeline._sweep.spec.request import Part, Request
-from shortlist_pipeline._training.methods import Method, make_learner, make_sampler
+from shortlist_pipeline._training.methods import Method, learner_class, make_learner, make_sampler, takes_votes
+from shortlist_pipeline._training.training import check_data_suits
 
 _NUMERICAL = ("numpy", "scipy", "scikit-learn", "numba", "pynndescent", "lightgbm")  # part of each fit's identity
 _RECORDED = (*_NUMERICAL, "pandas", "dask", "distributed", "zarr")
@@ -57,8 +58,8 @@ def count_fits(units: list[Unit]) -> int:
     return sum(len(unit.fits) for unit in units)
 
 
-def check_methods(request: Request, part: Part, task: str | None = None) -> None:
-    """Refuse a bad parameter. While the task is open, `auto`'s need only suit one of the two."""
+def check_methods(request: Request, part: Part, task: str | None = None, on_votes: bool | None = None) -> None:
+    """Refuse a bad parameter. While the data is not read, `auto`'s need only suit one of its meanings."""
     for method, place in part.samplers.items():
         try:
             sampler = make_sampler(method, seed=0)
@@ -68,7 +69,8 @@ def check_methods(request: Request, part: Part, task: str | None = None) -> None
             raise request.document.error(place, str(error)) from None
     for method, place in part.learners.items():
         tasks = [task] if task else [SINGLE, MULTI] if method.name == "auto" else [SINGLE]
-        problems = [_problem_of(method, task) for task in tasks]
+        meanings = [replace(method, on_votes=votes) for votes in ((False, True) if on_votes is None else (on_votes,))]
+        problems = [_problem_of(meaning, task) for meaning in meanings for task in tasks]
         if all(problems):
             raise request.document.error(place, str(problems[0]))
 
@@ -76,7 +78,8 @@ def check_methods(request: Request, part: Part, task: str | None = None) -> None
 def make_plan(request: Request, found: Found, opened: list[Opened]) -> Plan:
     spec = request.spec
     for item in opened:
-        check_methods(request, item.part, item.source.task)
+        check_methods(request, item.part, item.source.task, _has_votes(item))
+        _check_votes(request, item)
     shares = list(dict.fromkeys(spec.train_share))
     try:
         sizes = (
@@ -85,8 +88,9 @@ def make_plan(request: Request, found: Found, opened: list[Opened]) -> Plan:
         check_fit_count(sum(sizes) * spec.repeats * len(shares))
     except ValueError as error:
         raise request.document.error((), str(error)) from None
+    learners = {item: [replace(method, on_votes=_has_votes(item)) for method in item.part.learners] for item in opened}
     units = [
-        _unit(spec, Split(item.source, repeat, fold, share), noise, sampler, item.part.learners)
+        _unit(spec, Split(item.source, repeat, fold, share), noise, sampler, learners[item])
         for item in opened
         for share, noise, sampler, repeat, fold in product(
             shares, item.noises, item.part.samplers, range(spec.repeats), range(item.source.folds)
@@ -114,6 +118,26 @@ def make_plan(request: Request, found: Found, opened: list[Opened]) -> Plan:
     return Plan(units, manifest)
 
 
+def _has_votes(item: Opened) -> bool:
+    """Noise replaces the votes by other candidates."""
+    return item.source.store.votes is not None and all(noise == Noise() for noise in item.noises)
+
+
+def _check_votes(request: Request, item: Opened) -> None:
+    is_replenished = any(sampler.name != "none" for sampler in item.part.samplers)
+    for method, place in item.part.learners.items():
+        learner = learner_class(replace(method, on_votes=_has_votes(item)), item.source.task)
+        try:
+            check_data_suits(method.name, learner, item.source.store)
+            if takes_votes(learner) and (is_replenished or not _has_votes(item)):
+                raise InputError(
+                    f"{method.name} learns from votes, which noise and samplers do not make. Leave those out, or "
+                    "choose a learner of candidates such as partiallabelclassifier."
+                )
+        except InputError as error:
+            raise request.document.error(place, f"on {item.source.name}, {error}") from None
+
+
 def _problem_of(method: Method, task: str) -> str | None:
     try:
         for setting in grid(method.settings.get("tune", {})):
@@ -122,7 +146,7 @@ def _problem_of(method: Method, task: str) -> str | None:
         return str(error)
     if not any(hasattr(type(learner), name) for name in ("predict", "decision_function", "predict_proba")):
         return f"{method.name} cannot be scored. Give it predict, and decision_function or predict_proba."
-    if "label_set" in method.settings and getattr(learner, "_task", None) == MULTI:
+    if "label_set" in method.settings and (takes_votes(learner) or getattr(learner, "_task", None) == MULTI):
         return f"label_set is for partial-label learners, and {method.name} chooses its own label sets. Remove it."
     return None
 

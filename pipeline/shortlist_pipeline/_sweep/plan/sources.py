@@ -71,7 +71,8 @@ def open_source(request: Request, part: Part, files: list[str], cache: Location)
     try:
         split, folds, n_rows, notes = _splitting(store, entry, spec.folds)
         truth = None if store.truth is None else _summarize_truth(store, n_rows)
-        task = _task(entry.task or spec.task, part, truth)
+        for_sets = MULTI if (store.votes_description or {}).get("multi_label") else None
+        task = _task(entry.task or spec.task or for_sets, part, truth)
         noises = list(dict.fromkeys(noise for item in entry.noise or spec.noise for noise in item.expand()))
         for noise in noises:
             _check_noise(noise, task, truth)

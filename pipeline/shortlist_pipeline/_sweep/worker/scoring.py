@@ -11,6 +11,7 @@ from shortlist._toolkit import row_metrics
 from shortlist_pipeline._sweep.plan.units import Source
 from shortlist_pipeline._sweep.worker.predictions import Outputs, label_blocks
 from shortlist_pipeline._training.examples import Examples
+from shortlist_pipeline._training.methods import takes_votes
 
 Totals = dict[str, np.ndarray]
 
@@ -55,7 +56,9 @@ def recovered(train: Examples, learner: Any, task: str) -> float:
     if train.truth is None or not hasattr(chosen, "shape") or chosen.shape[0] < len(train):
         return np.nan
     candidates = None
-    if task == SINGLE and len(chosen.shape) == 2:  # a multi-label learner, which must name one label here
+    if task == SINGLE and takes_votes(learner):  # which may choose a label that nobody gave
+        chosen = learner.label_distributions_
+    elif task == SINGLE and len(chosen.shape) == 2:  # a multi-label learner, which must name one label here
         chosen, candidates = getattr(learner, "label_distributions_", chosen), train.candidates
     parts = collect(
         "recovered",
@@ -128,7 +131,7 @@ def _recovered_cells(
     true, usable = _truth_block(span, truth, known, task)
     block = to_dense(chosen[span])
     if candidates is not None:
-        block = np.where(to_dense(candidates[span]) > 0, block, -np.inf).argmax(axis=1)
-    block = block[usable]
+        block = np.where(to_dense(candidates[span]) > 0, block, -np.inf)
+    block = block[usable].argmax(axis=1) if task == SINGLE and block.ndim == 2 else block[usable]
     cells = block > 0 if block.ndim == 2 else block[:, None] == np.arange(true.shape[1])
     return int((cells & true).sum()), int(cells.sum() + true.sum())
