@@ -10,9 +10,10 @@ from scipy import sparse
 from shortlist._dataset import Dataset, Matrix, take_rows
 from shortlist._errors import InputError
 from shortlist._readers import limits
+from shortlist._readers.layout import Schema, feature_names
 from shortlist._readers.options import ReadOptions
 from shortlist._readers.roles import assign_roles
-from shortlist._readers.schema import Schema, check_schema, feature_names, make_schema
+from shortlist._readers.schema import check_schema, make_schema
 from shortlist._readers.table import Table, numbered
 
 _SOURCE = "The Dataset"

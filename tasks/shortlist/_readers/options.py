@@ -5,6 +5,7 @@ import operator
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields
+from pathlib import PurePath
 from typing import Any
 
 from shortlist._errors import InputError, did_you_mean
@@ -21,7 +22,8 @@ _SWITCH_WORDS = {"true": True, "yes": True, "1": True, "false": False, "no": Fal
 
 def _columns(value: Any) -> Columns:
     several = isinstance(value, Iterable) and not isinstance(value, str)
-    return tuple(item if isinstance(item, str) else _whole(item) for item in (value if several else [value]))
+    items = value if several else [value]
+    return tuple(str(item) if isinstance(item, str | PurePath) else _whole(item) for item in items)
 
 
 def _column(value: Any) -> str | int:
@@ -102,7 +104,7 @@ class ReadOptions:
     drop: Columns | None = field(default=None, metadata=_about("Columns to leave out.", _COLUMNS))
     features: Columns | None = field(
         default=None,
-        metadata=_about("The only columns, or the MATLAB or NumPy variable, to use as features.", _COLUMNS),
+        metadata=_about("The only columns, the variable or the .npy file to use as features.", _COLUMNS),
     )
     categorical: Columns | None = field(
         default=None, metadata=_about("Columns to encode as categories, whatever they look like.", _COLUMNS)

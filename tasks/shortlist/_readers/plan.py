@@ -10,9 +10,10 @@ from shortlist._readers import values
 from shortlist._readers.features import FeatureEncoder
 from shortlist._readers.kinds import MIN_IDENTIFIERS
 from shortlist._readers.labels import Labels
+from shortlist._readers.layout import Schema
 from shortlist._readers.options import ReadOptions
 from shortlist._readers.roles import ROW_ROLES, Roles, assign_roles, find_name
-from shortlist._readers.schema import Schema, check_schema, listed, make_schema, match_columns, with_sentence_model
+from shortlist._readers.schema import check_schema, listed, make_schema, match_columns, with_sentence_model
 from shortlist._readers.sources import open_tables
 from shortlist._readers.survey import ColumnSurvey, decimal_marks
 from shortlist._readers.table import Table

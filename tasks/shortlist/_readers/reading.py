@@ -23,8 +23,8 @@ def read(path: Any, *, schema: dict[str, Any] | None = None, **options: Any) -> 
     Parameters
     ----------
     path : path, list of paths, DataFrame or Dataset
-        Separated text, Excel, Parquet, NumPy ``.npz``, MATLAB, ARFF, LIBSVM or extreme-classification text. Several
-        files are joined.
+        Separated text, Excel, Parquet, JSON Lines, NumPy, MATLAB, ARFF, LIBSVM or extreme-classification text. Several
+        files are joined, and so is a folder of Parquet files. A Dask frame is read a partition at a time.
     schema : dict, optional
         The `schema` of a data set read earlier. The new rows get the same features, and need no labels.
     **options

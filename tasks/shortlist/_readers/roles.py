@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import combinations, product
 
-import numpy as np
-
 from shortlist._errors import InputError, did_you_mean
 from shortlist._readers.options import ReadOptions
 from shortlist._readers.table import Table
@@ -17,6 +15,7 @@ LABEL_ROLES = ("candidates", "truth")
 ROW_ROLES = ("id", "group", "fold")
 ENCODING_ROLES = ("categorical", "numeric", "text")
 OUR_PREFIX = "shortlist_"
+ARRAY_COLUMN = "features.npy"  # whatever the file is called, so that new rows can come from another
 
 
 @dataclass
@@ -35,6 +34,10 @@ def selectors(options: ReadOptions, role: str) -> tuple[str | int, ...]:
 
 def is_position(selector: str | int) -> bool:
     return isinstance(selector, int) or bool(re.fullmatch(r"[-+]?[0-9]{1,18}", selector))
+
+
+def is_array_file(selector: str | int) -> bool:
+    return str(selector).lower().endswith(".npy")
 
 
 def find_name(table: Table, name: str) -> int | None:
@@ -73,12 +76,10 @@ def assign_roles(table: Table, options: ReadOptions, *, new_rows: bool, needs_la
     _refuse_two_roles(table, columns)
     columns["keep"] = select(table, selectors(options, "keep"), "keep")  # last, since it changes no other role
     used = marked.union(*(columns[role] for role in (*LABEL_ROLES, *ROW_ROLES, "drop")))
-    free = np.ones(len(table.names), dtype=bool)
-    free[[*used, *range(table.width, len(table.names))]] = False
     features = [
         position
         for position in columns["features"] or range(table.width)
-        if free[position] and not table.names[position].startswith(OUR_PREFIX)
+        if position not in used and not table.names[position].startswith(OUR_PREFIX)
     ]
     if needs_labels and not new_rows and not (columns["candidates"] or columns["truth"]):
         raise InputError(
@@ -95,6 +96,8 @@ def select(table: Table, given: Iterable[str | int], role: str) -> list[int]:
 
 
 def _select(table: Table, selector: str | int, role: str) -> list[int]:
+    if role == "features" and is_array_file(selector):
+        return [table.positions[ARRAY_COLUMN]]
     if isinstance(selector, str) and (table.has_names or not is_position(selector)):
         if (position := find_name(table, selector)) is not None:
             return [position]

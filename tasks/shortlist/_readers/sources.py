@@ -10,11 +10,13 @@ from typing import Any
 
 from shortlist._errors import InputError, did_you_mean
 from shortlist._readers.formats import FORMATS
+from shortlist._readers.formats.npy import with_features
 from shortlist._readers.options import ReadOptions
+from shortlist._readers.roles import is_array_file
 from shortlist._readers.table import OpenRequest, Table
 from shortlist._readers.text import COMPRESSED_SUFFIXES, beginning
 
-_NOT_READ = (".npy", ".json", ".jsonl", ".pkl", ".pickle", ".feather", ".html", ".xml", ".pdf", ".rds")
+_NOT_READ = (".pkl", ".pickle", ".feather", ".html", ".xml", ".pdf", ".rds")
 
 
 def open_tables(source: Any, options: ReadOptions, schema: dict[str, Any] | None) -> tuple[list[Table], OpenRequest]:
@@ -26,18 +28,21 @@ def open_tables(source: Any, options: ReadOptions, schema: dict[str, Any] | None
     if test and any(table.is_test for table in tables):
         raise InputError(f"{tables[0].source}: has a test part of its own, so leave out the option `test`.")
     tables += [replace(table, is_test=True) for item in test for table in _format(item, options).tables(item, request)]
-    return sorted(tables, key=lambda table: table.is_test), request
+    tables.sort(key=lambda table: table.is_test)
+    return with_features(tables, arrays) if (arrays := _arrays(options)) else tables, request
 
 
 def files_of(source: Any, options: ReadOptions) -> list[Path]:
     files = []
-    for item in (
-        item for given in (source, options.test, options.votes) if given is not None for item in _items(given)
-    ):
-        if isinstance(item, Path):
-            module = _format(item, options)
-            files += [item, *(module.companions(item, options) if hasattr(module, "companions") else [])]
-    return list(dict.fromkeys(files))
+    items = [item for given in (source, options.test, options.votes) if given is not None for item in _items(given)]
+    for path in (item for item in items if isinstance(item, Path)):
+        module = _format(path, options)
+        files += [path, *(module.companions(path, options) if hasattr(module, "companions") else [])]
+    return [file for file in dict.fromkeys(files + _arrays(options)) if not file.is_dir()]
+
+
+def _arrays(options: ReadOptions) -> list[Path]:
+    return [_existing(str(name)) for name in options.features or () if is_array_file(name)]
 
 
 def _items(source: Any) -> list[Any]:
@@ -53,7 +58,7 @@ def _existing(name: str | os.PathLike[str]) -> Path:
     try:
         path = Path(name).expanduser()
         if path.is_dir():
-            raise InputError(f"{path}: is a folder. Name a data file in it.")
+            return path
         if not path.exists():
             hint = did_you_mean(path.name, [near.name for near in path.parent.glob("*")])
             raise InputError(f"{path}: no such file. {hint if hint.startswith('Did') else 'Check the path.'}")
@@ -74,13 +79,15 @@ def _format(item: Any, options: ReadOptions) -> ModuleType:
 
 def _detect(path: Path, options: ReadOptions) -> str:
     """By the option; else by the content, since files are often misnamed, and then by the suffix."""
+    if path.is_dir():
+        return "parquet"
     if options.format:
         return options.format
     start = beginning(path, options.encoding)
     suffix = (path.with_suffix("") if path.suffix.lower() in COMPRESSED_SUFFIXES else path).suffix.lower()
     by_suffix = next((name for name, each in FORMATS.items() if suffix in each.suffixes), None)
     by_content = [name for name, each in FORMATS.items() if each.starts(*start)]
-    if by_suffix in by_content or (by_suffix and by_content == ["libsvm"]):  # "1,2 10:30" is a CSV line too
+    if by_suffix in by_content or (by_suffix and by_content in (["libsvm"], ["json"])):  # such lines can be CSV too
         return str(by_suffix)
     if not by_content and suffix in _NOT_READ:
         raise InputError(

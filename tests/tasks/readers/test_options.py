@@ -59,7 +59,7 @@ def test_bad_sources(write):
         (path.with_name("tabel.csv"), "'table.csv'"),
         (path.parent, "folder"),
         (3, "a path"),
-        (write("{}", "a.json"), "not read"),
+        (write("<a/>", "a.html"), "not read"),
     ]:
         with pytest.raises(InputError, match=message):
             read(source)

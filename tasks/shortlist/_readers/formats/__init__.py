@@ -22,8 +22,10 @@ _PAIR_LINE = r"[-+\d., \t]*[ \t](qid:\d+[ \t]+)?\d+:[-+.\deE]+([ \t]+\d+:[-+.\de
 FORMATS = {
     "mat": Format("matlab", (".mat",), rb"MATLAB \d\.\d MAT-file|\x89HDF"),
     "npz": Format("npz", (".npz",), rb"(?s)PK\x03\x04.{26}[ -~]+?\.npy"),
+    "npy": Format("npy", (".npy",), rb"\x93NUMPY"),
     "excel": Format("excel", (".xlsx", ".xlsm"), rb"PK\x03\x04|\xd0\xcf\x11\xe0"),
     "parquet": Format("parquet", (".parquet", ".pq"), rb"PAR1\x15"),
+    "json": Format("json_records", (".jsonl", ".ndjson", ".json"), r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:'),
     "arff": Format("arff", (".arff",), r"(?i)(\s|%.*)*+@relation\s"),
     "libsvm": Format("libsvm", (".libsvm", ".svm", ".svmlight"), rf"([-+\d., \t]*(#.*)?\n)*+(?=.*:){_PAIR_LINE}"),
     "csv": Format("delimited", (".csv", ".tsv", ".tab")),

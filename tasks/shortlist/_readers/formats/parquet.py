@@ -1,50 +1,125 @@
-"""Parquet, a few thousand rows at a time however large its row groups are."""
+"""Parquet files and folders of them, a few thousand rows at a time however large the row groups are."""
 
+import re
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from shortlist._errors import InputError
 from shortlist._readers import limits
+from shortlist._readers.formats import FORMATS
 from shortlist._readers.header import distinct_names
+from shortlist._readers.options import ReadOptions
 from shortlist._readers.table import Batch, OpenRequest, Table, damage_reported
 from shortlist._readers.values import plain_type
 
 _COLUMNS_AT_ONCE = 32
+_NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+
+
+def companions(path: Path, options: ReadOptions) -> list[Path]:
+    """The files of a folder as Dask and Spark write it, with part.2 before part.10."""
+    if not path.is_dir():
+        return []
+    for log in (log for log in ("_delta_log", ".hoodie") if (path / log).exists()):
+        raise InputError(f"{path}: has a log ({log}), so some of its files may be stale. Export it as plain Parquet.")
+    files = []
+    for file in path.rglob("*"):
+        if file.is_file() and not any(re.fullmatch(r"[._][^=]*", name) for name in file.relative_to(path).parts):
+            if file.suffix.lower() not in FORMATS["parquet"].suffixes:
+                files.clear()
+                break
+            files.append(file)
+    if not files:
+        raise InputError(f"{path}: is a folder, and not one of Parquet files alone. Name a data file in it.")
+    return sorted(files, key=lambda file: re.sub(r"[0-9]+", lambda number: number[0].zfill(20), file.as_posix()))
 
 
 def tables(path: Path, request: OpenRequest) -> list[Table]:
-    with damage_reported(path, "Parquet"), _open(path) as file:
-        schema, metadata = file.schema_arrow, file.metadata
-        limits.check_limit(path, len(schema), "columns")
-        limits.check_limit(path, metadata.num_rows, "rows")
-        # pandas stores a data frame's index as further columns.
-        index = [name for name in (schema.pandas_metadata or {}).get("index_columns", []) if name in schema.names]
-        stored = [name for name in schema.names if name not in index] + index
-        step = max(limits.PIECE_BYTES // _row_bytes(file), 1)
-    names, notes = distinct_names(str(path), [" ".join(name.split()) for name in stored])
-    types = {position: plain_type(schema.field(name).type) for position, name in enumerate(stored)}
+    if not path.is_dir():
+        return [_File(path, {}).table()]
+    files = [_File(file, _partition(file.relative_to(path))) for file in companions(path, request.options)]
+    found = [file.table() for file in [file for file in files if file.n_rows] or files[:1]]
+    if len(files) > 1:
+        found[0].notes.append(f"The {len(files):,} files in {path.name} were joined, in the order of their names.")
+    return found
 
-    def batches(wanted: Collection[int] | None) -> Iterator[Batch]:
-        positions = list(types) if wanted is None else sorted(wanted)
-        start = 0
+
+def _partition(file: Path) -> dict[str, str | None]:
+    """The values that a file's rows have by lying in folders such as species=owl."""
+    pairs = (folder.split("=", 1) for folder in file.parent.parts if "=" in folder)
+    return {unquote(name): None if value == _NO_PARTITION else unquote(value) for name, value in pairs}
+
+
+class _File:
+    """The columns of one file: those that it stores, those of its folders, and then those of a data frame's index."""
+
+    def __init__(self, path: Path, partition: dict[str, str | None]) -> None:
+        self.path = path
         with damage_reported(path, "Parquet"), _open(path) as file:
-            for columns in _columns(file, {stored[at]: types[at] for at in positions}, step):
-                yield Batch(
-                    np.arange(start, start := start + len(columns[0])), dict(zip(positions, columns, strict=True))
-                )
+            schema, self.n_rows = file.schema_arrow, file.metadata.num_rows
+            limits.check_limit(path, len(schema), "columns")
+            limits.check_limit(path, self.n_rows, "rows")
+            self.step = max(limits.PIECE_BYTES // _row_bytes(file), 1)
+            groups = map(file.metadata.row_group, range(file.num_row_groups))
+            self.groups = [(group.num_rows, group.total_byte_size) for group in groups]
+            described = schema.pandas_metadata or {}
+            index = described.get("index_columns", [])
+            # pandas only describes an index that is a range, and stores any other as further columns.
+            ranges = {
+                str(each["name"]): range(each["start"], each["stop"], each["step"])
+                for each in index
+                if isinstance(each, dict) and each["name"] is not None and each["name"] not in schema.names
+            }
+            self.ranges = {name: numbers for name, numbers in ranges.items() if len(numbers) == self.n_rows}
+            self.index = [name for name in index if name in schema.names] + list(self.ranges)
+            self.categorical = {
+                column["field_name"]
+                for column in described.get("columns", [])
+                if column["pandas_type"] == "categorical"
+            }
+            self.stored = {field.name: plain_type(field.type) for field in schema}
+        self.partition = {name: value for name, value in partition.items() if name not in self.stored}
+        self.columns = [name for name in (*schema.names, *self.partition) if name not in self.index] + self.index
 
-    is_named = len(index) == 1 and not index[0].startswith("__")
-    marked = {"id": [len(names) - 1]} if is_named else {}
-    table = Table(str(path), names, batches, dict(types), unit="row", n_extra=len(index), marked=marked, notes=notes)
-    described = (schema.pandas_metadata or {}).get("columns", [])
-    categorical = {column.get("field_name") for column in described if column.get("pandas_type") == "categorical"}
-    table.categorical = {position for position, name in enumerate(stored) if name in categorical}
-    return [table]
+    def table(self) -> Table:
+        names, notes = distinct_names(str(self.path), [" ".join(name.split()) for name in self.columns])
+        types = dict.fromkeys(self.partition, pa.string()) | dict.fromkeys(self.ranges, pa.int64()) | self.stored
+        is_named = len(self.index) == 1 and not self.index[0].startswith("__")
+        return Table(
+            str(self.path),
+            names,
+            partial(self.batches, groups=range(len(self.groups))),
+            {position: types[name] for position, name in enumerate(self.columns)},
+            unit="row",
+            n_extra=len(self.index),
+            marked={"id": [len(names) - 1]} if is_named else {},
+            categorical={position for position, name in enumerate(self.columns) if name in self.categorical},
+            notes=notes,
+        )
+
+    def batches(self, wanted: Collection[int] | None, groups: range) -> Iterator[Batch]:
+        names = {at: self.columns[at] for at in (range(len(self.columns)) if wanted is None else sorted(wanted))}
+        # Some column must be read, or there would be no rows to count.
+        types = {name: self.stored[name] for name in names.values() if name in self.stored} or dict(
+            islice(self.stored.items(), 1)
+        )
+        start = sum(n_rows for n_rows, _ in self.groups[: groups.start])
+        with damage_reported(self.path, "Parquet"), _open(self.path) as file:
+            for columns in _columns(file, types, self.step, groups):
+                places = np.arange(start, start := start + len(columns[0]))
+                cells = dict(zip(types, columns, strict=True))
+                cells |= {name: pa.array(each.start + each.step * places) for name, each in self.ranges.items()}
+                for name, value in self.partition.items():
+                    cells[name] = pa.repeat(pa.scalar(value, pa.string()), len(places))
+                yield Batch(places, {position: cells[name] for position, name in names.items()})
 
 
 def _open(path: Path) -> pq.ParquetFile:
@@ -52,9 +127,8 @@ def _open(path: Path) -> pq.ParquetFile:
     return pq.ParquetFile(path, buffer_size=2**16, pre_buffer=False, page_checksum_verification=True)
 
 
-def _columns(file: pq.ParquetFile, types: dict[str, pa.DataType], step: int) -> Iterator[list[pa.Array]]:
+def _columns(file: pq.ParquetFile, types: dict[str, pa.DataType], step: int, groups: range) -> Iterator[list[pa.Array]]:
     """Some rows of the columns at a time."""
-    groups = range(file.num_row_groups)
     sizes = [file.metadata.row_group(group).total_byte_size for group in groups]
     if len(types) <= _COLUMNS_AT_ONCE or max(sizes, default=0) <= 4 * limits.PIECE_BYTES:
         yield from (rows.columns for rows in _decoded(file, types, step, groups))
