@@ -1,6 +1,7 @@
 """Notes on how labels were read, each naming the option for the other reading."""
 
 import re
+import unicodedata
 from collections import defaultdict
 
 from shortlist._readers.options import ReadOptions
@@ -42,6 +43,9 @@ def about_names(label_of: dict[str, str], separators: tuple[str, ...], options: 
     doubtful = [shown(label) for label in labels if _LIKE_NO_LABEL.fullmatch(label)]
     if doubtful and options.abstain is None and labels.keys() != {"-1", "1"} and "-2" not in labels:
         notes.append(f"Read as a label: {_some(doubtful)}. If it stands for no label, name it with `abstain`.")
+    plain = {label: unicodedata.normalize("NFKC", label).rstrip(".。") for label in labels}
+    if alike := [f"{shown(label)} and {shown(other)}" for label, other in plain.items() if label != other in labels]:
+        notes.append(f"Different labels, though nearly alike: {_some(alike)}. Correct the cells if they are one.")
     if options.label_separator is None:
         joined = (
             (label, mark)

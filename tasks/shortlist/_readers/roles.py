@@ -140,8 +140,8 @@ def _add_marked(table: Table, columns: dict[str, list[int]], options: ReadOption
     """Give the roles that no option gave as the file does. Returns the columns that are no features either way."""
     marked = dict(table.marked)
     for role in LABEL_ROLES:
-        if role not in marked and role in table.positions:
-            marked[role] = [table.positions[role]]
+        if role not in marked and (position := find_name(table, role) if table.has_names else None) is not None:
+            marked[role] = [position]
     given = {position for positions in columns.values() for position in positions}
     for role, positions in marked.items():
         unasked = new_rows and role in LABEL_ROLES and not selectors(options, role)

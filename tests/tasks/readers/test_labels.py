@@ -206,3 +206,15 @@ def test_another_separator_is_pointed_out(mark):
     frame = table(candidates=["猫", "犬", f"猫{mark}犬"])
     assert repr(mark) in notes_with(read(frame), "label_separator")[0]
     assert label_sets(read(frame, label_separator=mark))[2] == {"猫", "犬"}
+
+
+@pytest.mark.parametrize("slip", ["wren.", "ｗｒｅｎ"])
+def test_labels_that_are_nearly_alike_are_pointed_out(slip):
+    data = read(table(candidates=["wren", slip]))
+    assert len(data.label_names) == 2
+    assert f"{slip!r} and 'wren'" in data.notes[0]
+
+
+def test_the_usual_columns_are_found_in_any_case():
+    data = read(table(CANDIDATES=["a;b"], Truth=["a"]))
+    assert (data.feature_names, lists(data.candidates), lists(data.truth)) == (["pitch"], [[1, 1]], [[1, 0]])
