@@ -6,14 +6,13 @@ import re
 from dataclasses import fields
 from typing import Any
 
-from shortlist import __version__
+from shortlist import __version__, _readers
 from shortlist._errors import InputError
-from shortlist._stored import DECLARED
+from shortlist._toolkit import DECLARED
 from shortlist_pipeline._models.arrays import REMEDY, SavedRows, write_array
 from shortlist_pipeline._models.state import Encoder, Unstorable, decode, decode_all
 from shortlist_pipeline._models.table_model import TableModel
-from shortlist_pipeline._models.undeclared import declare_remaining
-from shortlist_pipeline._store import DamagedData, Location
+from shortlist_pipeline._store import DamagedData, Location, sole_writer
 from shortlist_pipeline._store.dataset import UNFINISHED
 from shortlist_pipeline._store.manifests import refuse_newer, seal
 
@@ -51,22 +50,24 @@ def save_model(model: Any, path: str | os.PathLike[str] | Location, *, force: bo
     manifest = {"format": FORMAT, "format_version": FORMAT_VERSION, "written_by": f"shortlist {__version__}"}
     manifest |= _describe(model, encoder)
     check_model_target(location, force)
-    existed = location.exists()
-    earlier = [found for name in location.names() if (found := _ARRAYS.fullmatch(name))]
-    generation = 1 + max((int(found[1]) for found in earlier), default=0)
-    folder = location / f"arrays-{generation}"
-    (location / UNFINISHED).write_bytes(b"")
-    try:
-        layouts = [write_array(folder, number, rows) for number, rows in enumerate(encoder.arrays)]
-        manifest |= {"generation": generation, "arrays": layouts}
-        (location / MANIFEST).write_bytes(json.dumps(manifest | {"checksum": seal(manifest)}, indent=1).encode())
-    except BaseException:
-        (folder if existed else location).remove()
-        if not earlier or (location / MANIFEST).exists():
-            (location / UNFINISHED).remove()
-        raise
-    for name in (*(found[0] for found in earlier), UNFINISHED):
-        (location / name).remove()
+    with sole_writer(location, is_folder=True) as lease:
+        check_model_target(location, force)  # another writer may have finished meanwhile
+        earlier = [found for name in location.names() if (found := _ARRAYS.fullmatch(name))]
+        generation = 1 + max((int(found[1]) for found in earlier), default=0)
+        folder = location / f"arrays-{generation}"
+        (location / UNFINISHED).write_bytes(b"")
+        try:
+            layouts = [write_array(folder, number, rows) for number, rows in enumerate(encoder.arrays)]
+            manifest |= {"generation": generation, "arrays": layouts}
+            lease.renew()
+            (location / MANIFEST).write_bytes(json.dumps(manifest | {"checksum": seal(manifest)}, indent=1).encode())
+        except BaseException:
+            folder.remove()
+            if not earlier or (location / MANIFEST).exists():
+                (location / UNFINISHED).remove()
+            raise
+        for name in (*(found[0] for found in earlier), UNFINISHED):
+            (location / name).remove()
 
 
 def load_model(path: str | os.PathLike[str] | Location) -> Any:
@@ -142,10 +143,9 @@ def _no_model(location: Location) -> InputError:
 def _describe(model: Any, encoder: Encoder) -> dict[str, Any]:
     learner = model.learner if isinstance(model, TableModel) else model
     name = type(learner).__name__
-    declare_remaining()
     if type(learner) not in DECLARED:
         raise InputError(
-            f"A model holds no code, so only shortlist's own learners can be stored, and {name} is not one. "
+            f"A model holds no code, so only learners that are all our own can be stored, and {name} is not one. "
             "Store it with pickle or joblib instead."
         )
     if not hasattr(learner, "transduction_"):
@@ -155,6 +155,8 @@ def _describe(model: Any, encoder: Encoder) -> dict[str, Any]:
         if model is not learner:
             own = {each.name: getattr(model, each.name) for each in fields(model) if each.init}
             del own["learner"]
+            if _readers.has_text(model.schema) and model.feature_names == _readers.feature_names(model.schema):
+                own["feature_names"] = None  # megabytes of numbered names, which the schema gives again
             table = {"schema": own.pop("schema")} | encoder.encode_all(own)
     except Unstorable as error:
         raise InputError(
@@ -164,7 +166,6 @@ def _describe(model: Any, encoder: Encoder) -> dict[str, Any]:
 
 
 def _restore(manifest: dict[str, Any], location: Location) -> Any:
-    declare_remaining()
     folder, lazily = location / f"arrays-{int(manifest['generation'])}", is_opened_lazily(manifest)
     saved = [SavedRows(folder, number, layout) for number, layout in enumerate(manifest["arrays"])]
     arrays = [rows if lazily and rows.layout["blockwise"] else rows.load() for rows in saved]
@@ -175,4 +176,7 @@ def _restore(manifest: dict[str, Any], location: Location) -> Any:
     if (table := manifest["table"]) is None:
         return learner
     schema = table.pop("schema")  # plain JSON, as in a data set's manifest
-    return TableModel(learner, schema=schema, **decode_all(table, arrays))
+    own = decode_all(table, arrays)
+    if own["feature_names"] is None and _readers.has_text(schema):
+        own["feature_names"] = _readers.feature_names(schema)
+    return TableModel(learner, schema=schema, **own)

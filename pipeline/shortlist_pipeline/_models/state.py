@@ -18,7 +18,7 @@ from scipy import sparse
 
 import shortlist
 from shortlist._blocks import Rows, is_lazy
-from shortlist._stored import DECLARED
+from shortlist._toolkit import DECLARED
 
 # Values that may name a label: the type, how it is written and how it is read.
 _AS_TEXT: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
@@ -108,7 +108,7 @@ def decode(value: Any, arrays: Sequence[Rows]) -> Any:
             return pd.DataFrame(columns, index=pd.Index(index, name=name))
         case {"record": name, "fields": own}:
             # Importing a public estimator declares it, and with it the records that it may hold.
-            declared = DECLARED[getattr(shortlist, name) if name in shortlist.__all__ else name]
+            declared = DECLARED.get(name) or DECLARED[getattr(shortlist, name)]
             return declared.restore(decode_all(own, arrays), decode_all(value.get("parameters", {}), arrays))
     ((tag, content),) = value.items()
     return _COLLECTIONS[tag](decode(content, arrays)) if tag in _COLLECTIONS else _AS_TEXT[tag][2](content)
