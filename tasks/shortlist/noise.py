@@ -3,18 +3,27 @@
 A row's draws depend on the seed, its number and the data's size, so noise can be made for any block on its own.
 """
 
+import warnings
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.utils.validation import check_array
 
-from shortlist._blocks import Rows, SparseRows, entry_rows, is_lazy, map_blocks, row_bytes, spans
+from shortlist._blocks import Rows, SparseRows, entry_rows, gather, is_lazy, map_blocks, row_bytes, spans
 from shortlist._errors import InputError
 from shortlist._labels import encode_candidates
 from shortlist._parameters import NONE, integer, number
-from shortlist._random import as_seed, below, derive_seed, shuffled_positions, uniform
+from shortlist._preparation import Preparation, fit_preparation
+from shortlist._random import as_seed, below, derive_seed, sample_rows, shuffled_positions, uniform
+from shortlist._resources import threads_for
 
-__all__ = ["false_labels", "partial_labels"]
+__all__ = ["confused_labels", "false_labels", "partial_labels"]
+
+_MOST_TAUGHT_ROWS = 5000
+_UNTAUGHT_LOGIT = -1e6  # below that of any label that the classifier knows, yet with room to add a draw
 
 
 def partial_labels(y: Any, p: float, r: int, epsilon: float | None = None, random_state: Any = None) -> Any:
@@ -80,6 +89,88 @@ def false_labels(Y: Any, r: int, random_state: Any = None) -> Any:
     r = min(r, Y.shape[1])
     noisy = map_blocks("noise", _false_block, spans(Y.shape[0], row_bytes(Y) + 64 * r), Y, r, as_seed(random_state))
     return noisy if is_lazy(noisy) else form.like_matrix(noisy.astype(np.int32))
+
+
+def confused_labels(X: Any, y: Any, r: int, *, p: float = 1.0, random_state: Any = None) -> Any:
+    """Add false labels that depend on the features: those that a classifier would confuse with the true ones.
+
+    A logistic regression learns the true labels from the standardised features of up to 5,000 rows. Each row's false
+    labels are then drawn from its absent ones, without replacement, in proportion to their probabilities.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or data frame of shape (n_rows, n_features)
+        Missing values count as their feature's mean.
+    y : vector of shape (n_rows,), 0/1 matrix of shape (n_rows, n_labels), or one set of labels per row
+    r : int
+        How many false labels a row gets, or all its absent labels if it has fewer.
+    p : float, default=1.0
+        Exactly round(p * n_rows) rows get them: the same rows as in `partial_labels` with this seed.
+    random_state : int, optional
+
+    Returns
+    -------
+    0/1 matrix of shape (n_rows, n_labels)
+        Its columns are the sorted labels, or those of `y`. It is sparse if `y` was.
+
+    Examples
+    --------
+    >>> X = [[0]] * 50 + [[1]] * 50 + [[9]] * 50
+    >>> candidates = confused_labels(X, ["crow"] * 50 + ["rook"] * 50 + ["wren"] * 50, r=1, random_state=0)
+    >>> bool(candidates[:50, 1].mean() > 0.9)  # crows are taken for rooks
+    True
+    """
+    integer(0).check("r", r)
+    number(0, 1).check("p", p)
+    Y, form = encode_candidates(y)
+    if not is_lazy(X):
+        try:
+            X = check_array(X, accept_sparse="csr", dtype=(np.float64, np.float32), ensure_all_finite="allow-nan")
+        except ValueError as error:
+            raise InputError(f"X must be a matrix of numbers, rows x features: {error}") from None
+        X = sparse.csr_array(X) if sparse.issparse(X) else X
+    (n, n_labels), seed = Y.shape, as_seed(random_state)
+    if X.shape[0] != n:
+        raise InputError(f"X has {X.shape[0]} rows, but y has {n}.")
+    taught = sample_rows(n, _MOST_TAUGHT_ROWS, derive_seed(seed, "taught"))
+    classifier = _fit_classifier(gather(X, taught), gather(Y, taught), seed)
+    blocks = spans(n, 2 * row_bytes(X) + 48 * n_labels)
+    noisy = map_blocks("noise", _confused_block, blocks, X, Y, classifier, round(p * n), min(r, n_labels), seed)
+    return noisy if is_lazy(noisy) else form.like_matrix(noisy.astype(np.int32))
+
+
+_Classifier = tuple[Preparation, np.ndarray, np.ndarray, np.ndarray]  # with its labels, coefficients and intercepts
+
+
+def _fit_classifier(X: Rows, Y: sparse.csr_array, seed: int) -> _Classifier:
+    """A row with several labels teaches one of them, drawn at random."""
+    preparation, rows = fit_preparation(X, "standard"), np.flatnonzero(np.diff(Y.indptr))
+    labels = Y.indices[Y.indptr[rows] + below(np.diff(Y.indptr)[rows], derive_seed(seed, "taught-label"), rows)]
+    known = np.unique(labels)
+    if len(known) < 2:
+        return preparation, known, np.zeros((X.shape[1], len(known))), np.zeros(len(known))
+    # A classifier that has not quite converged is confused all the same.
+    with threads_for(X), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model = LogisticRegression().fit(preparation.apply(X)[rows], labels)
+    if len(known) == 2:
+        return preparation, known, model.coef_.T * [0, 1], model.intercept_ * [0, 1]
+    return preparation, known, model.coef_.T, model.intercept_
+
+
+def _confused_block(
+    span: slice, X: Rows, truth: SparseRows, classifier: _Classifier, n_noisy: int, r: int, seed: int
+) -> Rows:
+    Y, rows = truth[span], np.arange(span.start, span.stop)
+    preparation, known, coefficients, intercepts = classifier
+    keys = np.full(Y.shape, _UNTAUGHT_LOGIT)
+    keys[:, known] = preparation.apply(X[span])[:] @ coefficients + intercepts
+    # The r largest logits with Gumbel noise are r draws without replacement from their softmax.
+    keys -= np.log(-np.log(uniform(derive_seed(seed, "confusion"), rows[:, None], np.arange(Y.shape[1]))))
+    keys[entry_rows(Y), Y.indices] = -np.inf
+    drawn = np.argpartition(-keys, max(r - 1, 0), axis=1)[:, :r]
+    noisy = shuffled_positions(rows, truth.shape[0], derive_seed(seed, "rows")) < n_noisy
+    growing, draws = np.nonzero(noisy[:, None] & (np.take_along_axis(keys, drawn, axis=1) > -np.inf))
+    return _with_labels(Y, growing, drawn[growing, draws])
 
 
 def _partial_block(span: slice, truth: SparseRows, n_noisy: int, r: int, epsilon: float | None, seed: int) -> Rows:

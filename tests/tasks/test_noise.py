@@ -4,10 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 from scipy.stats import binomtest, chisquare
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import scale
 
 from shortlist import InputError
-from shortlist._blocks import Engine, use_engine
-from shortlist.noise import false_labels, partial_labels
+from shortlist._blocks import Engine, Taken, use_engine
+from shortlist.noise import confused_labels, false_labels, partial_labels
 
 
 @given(st.integers(5, 200), st.floats(0, 1), st.integers(1, 4), st.integers(0, 99))
@@ -70,3 +72,30 @@ def test_blocks_change_nothing(noise):
 def test_impossible_noise_is_refused(arguments, message):
     with pytest.raises(InputError, match=message):
         partial_labels(*arguments)
+
+
+@pytest.mark.parametrize("n_classes", [3, 5])
+def test_confused_labels_follow_a_classifiers_probabilities(n_classes):
+    y = np.arange(4000) % n_classes
+    X = np.c_[y, y % 2] + np.random.default_rng(0).normal(size=(4000, 2))
+    chances = LogisticRegression().fit(scale(X), y).predict_proba(scale(X)) * (1 - np.eye(n_classes)[y])
+    chances /= chances.sum(axis=1, keepdims=True)
+    false = confused_labels(X, y, 1, random_state=0) - np.eye(n_classes)[y]
+    for rows in (X[:, 0] > y, X[:, 0] <= y):  # within a class too, the features decide
+        assert chisquare(false[rows].sum(axis=0), chances[rows].sum(axis=0)).pvalue > 0.001
+
+
+def test_confused_labels_are_counted_exactly_in_any_blocks():
+    rng = np.random.default_rng(0)
+    X, Y = rng.normal(size=(50, 3)), sparse.csr_array(np.c_[rng.random((50, 4)) < 0.4, np.zeros(50)])
+    X[3, 1] = np.nan
+    noisy = confused_labels(X, Y, 3, random_state=1).toarray()
+    assert (noisy >= Y.toarray()).all() and (noisy.sum(axis=1) == np.minimum(Y.sum(axis=1) + 3, 5)).all()
+    with use_engine(Engine(block_rows=7)):
+        lazy = confused_labels(Taken(X, range(50)), Taken(Y, range(50)), 3, random_state=1)
+    assert (lazy.toarray() == noisy).all()
+    for y in (np.arange(50) % 2, np.arange(50) % 4):
+        sizes = confused_labels(sparse.csr_array(X), y, 1, p=0.3, random_state=2).sum(axis=1)
+        assert (sizes == partial_labels(y, 0.3, 1, random_state=2).sum(axis=1)).all()
+    with pytest.raises(InputError, match="X has 9 rows"):
+        confused_labels(X[:9], Y, 1)
