@@ -20,6 +20,7 @@ from ._learners.pml import PMLlc as PMLlc
 from ._learners.proden import PRODEN as PRODEN
 from ._learners.ranksvm import RankSVM as RankSVM
 from ._learners.sure import SURE as SURE
+from ._learners.wrapper import PartialLabelWrapper as PartialLabelWrapper
 from ._readers.reading import read as read
 from ._recommended.balancer import CandidateBalancer as CandidateBalancer
 from ._recommended.partial_label import PartialLabelClassifier as PartialLabelClassifier

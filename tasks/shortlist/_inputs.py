@@ -1,9 +1,13 @@
 """Check the features and candidates that an estimator is given."""
 
+import re
+import warnings
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
+from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.validation import check_array, validate_data
 
 from shortlist._blocks import Rows, SparseRows, collect, entry_rows, is_lazy, row_bytes, spans
@@ -48,6 +52,7 @@ def _require_finite(X: Any, name: str) -> None:
 
 def check_features(estimator: Any, X: Any, *, fitting: bool) -> Rows:
     """`as_features`, also recording or checking the number and names of the features as scikit-learn does."""
+    _warn_of_dask(X, "X")
     checked = as_features(X)
     if hasattr(X, "columns") or hasattr(estimator, "feature_names_in_"):
         try:
@@ -65,7 +70,13 @@ def check_features(estimator: Any, X: Any, *, fitting: bool) -> Rows:
 
 
 def check_candidates(estimator: Any, y: Any, n_rows: int, *, allow_empty_rows: bool) -> tuple[Rows, LabelForm]:
-    Y, form = encode_candidates(y)
+    """The candidates for `fit`, as `encode_candidates` gives them."""
+    if y is None:
+        raise InputError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+    _warn_of_dask(y, "y")
+    Y, form = encode_candidates(_without_column(y, marks=(-1, 0, 1) if allow_empty_rows else (1,)))
+    if form.kind == "vector":
+        _check_names(form.classes)
     if Y.shape[0] != n_rows:
         hint = " y looks transposed: it must be rows x labels." if Y.shape[1] == n_rows else ""
         raise InputError(f"X has {n_rows} rows, but y has {Y.shape[0]}.{hint}")
@@ -80,6 +91,71 @@ def check_candidates(estimator: Any, y: Any, n_rows: int, *, allow_empty_rows: b
     if Y.shape[1] == 0:
         raise InputError("y holds no label at all.")
     return Y, form
+
+
+def check_answers(y: Any, n_rows: int, classes: np.ndarray) -> sparse.csr_array:
+    """Candidates or true labels with the columns `classes`, followed by those of labels that training never saw."""
+    may_be_marks = len(classes) == 1 or (isinstance(y, pd.DataFrame) and y.columns.isin(classes).any())
+    Y, form = encode_candidates(_without_column(y, marks=(-1, 0, 1) if may_be_marks else ()))
+    if Y.shape[0] != n_rows:
+        raise InputError(f"X has {n_rows} rows, but y has {Y.shape[0]}.")
+    names, columns = form.classes.tolist(), {name: column for column, name in enumerate(classes.tolist())}
+    is_named = form.kind in ("sets", "vector") or hasattr(form.given, "columns")
+    # For a learner that was fitted on a bare matrix, position is all there is to go by.
+    is_foreign = len(names) == len(columns) and list(columns) == list(range(len(names))) and not columns.keys() & names
+    if not is_named and len(names) != len(classes):
+        raise InputError(f"y has {len(names)} columns, but the learner has {len(classes)} labels.")
+    if not is_named or is_foreign:
+        return Y[:]
+    places = np.array([columns.setdefault(name, len(columns)) for name in names], dtype=np.int64)
+    return sparse.csr_array((Y.data, places[Y.indices], Y.indptr), shape=(n_rows, len(columns))).sorted_indices()
+
+
+def _warn_of_dask(data: Any, name: str) -> None:
+    if hasattr(data, "__dask_graph__"):
+        warnings.warn(
+            f"{name} is a Dask collection, and all of it is now computed into this process's memory. To leave it on "
+            "the cluster, wrap the estimator in shortlist_pipeline.Distributed.",
+            stacklevel=4,
+        )
+
+
+def _without_column(y: Any, marks: tuple[int, ...]) -> Any:
+    """A column vector as a vector, unless it holds only `marks` and so is the candidate matrix of a single label."""
+    if isinstance(y, list | tuple):  # a row of one name is a set, but rows of 0 or 1 would be taken for a matrix
+        is_column = all(isinstance(row, list) and row in ([0], [1], [-1]) for row in y)
+    else:
+        is_column = isinstance(y, np.ndarray | pd.DataFrame) and y.shape[1:] == (1,)
+    if not is_column or pd.Series(vector := np.ravel(y)).isin(marks).all():
+        return y
+    warnings.warn(
+        "A column-vector y was passed when a 1d array was expected. It is read as one label for each row.",
+        DataConversionWarning,
+        stacklevel=4,
+    )
+    return y.iloc[:, 0] if isinstance(y, pd.DataFrame) else vector
+
+
+def _check_names(classes: np.ndarray) -> None:
+    """Catch a vector that does not hold one label for each row."""
+    if classes.dtype.kind == "f":
+        for value in classes[np.isinf(classes) | (classes != classes.round())][:1]:
+            raise InputError(
+                f"Unknown label type: y is continuous, with values such as {value:g}. Pass class labels; "
+                "if these numbers are names, pass them as text."
+            )
+    elif classes.dtype.kind == "U":
+        names = set(classes.tolist())
+        for name in classes.tolist():
+            parts = [part.strip(" '\"[]{}()") for part in re.split("[;,|]", name)]
+            # A comma is common within one name, so it counts only if a part is also a label by itself.
+            if len(parts) > 1 and (re.search(r"[;|]|^[\[{]", name) or not names.isdisjoint(parts)):
+                warnings.warn(
+                    f"y has the label {name!r}, which looks like several names but is taken as one. For candidates, "
+                    f"pass one set per row, such as {{{', '.join(map(repr, parts))}}}.",
+                    stacklevel=4,
+                )
+                return
 
 
 def _empty_rows(span: slice, Y: SparseRows) -> tuple[int, int]:

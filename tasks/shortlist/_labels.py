@@ -10,10 +10,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from shortlist._blocks import Block, entry_rows, is_lazy
+from shortlist._blocks import Block, entry_rows, is_lazy, to_dense
 from shortlist._errors import InputError, did_you_mean
 
 _COLLECTIONS = (Set, list, tuple, np.ndarray)
+
+# Candidates that came as names go back as a dense matrix, unless it would pass both of these.
+MOST_DENSE_LABELS = 1000
+MOST_DENSE_CELLS = 2**26
 
 
 def candidate_matrix(y: Any, classes: Sequence[Any] | None = None) -> tuple[Any, np.ndarray]:
@@ -31,7 +35,7 @@ def candidate_matrix(y: Any, classes: Sequence[Any] | None = None) -> tuple[Any,
     Returns
     -------
     matrix : array of shape (n_rows, n_labels)
-        Sparse if `y` was.
+        Sparse if `y` was, or if it holds more than 1,000 names and the matrix would have over 2**26 cells.
     classes : array of shape (n_labels,)
 
     Examples
@@ -53,14 +57,25 @@ class LabelForm:
     given: Any
 
     def like_matrix(self, matrix: Block) -> Any:
-        """A matrix of the candidates' shape: sparse if they were, else dense."""
+        """A matrix of the candidates' shape: sparse if they were or if they were very many names, else dense."""
         if self.kind == "lazy":
             return matrix
-        if self.kind != "sparse":
-            return matrix.toarray() if sparse.issparse(matrix) else matrix
+        n_rows, n_labels = matrix.shape
+        is_vast = self.kind != "matrix" and n_labels > MOST_DENSE_LABELS and n_rows * n_labels > MOST_DENSE_CELLS
+        if self.kind != "sparse" and not is_vast:
+            return to_dense(matrix)
         result = (sparse.csr_matrix if sparse.isspmatrix(self.given) else sparse.csr_array)(matrix, copy=True)
         result.eliminate_zeros()
         return result
+
+    def is_sorted(self) -> bool:
+        """Only a data frame's columns can be otherwise. Names that cannot be compared have no order to break."""
+        if not isinstance(self.given, pd.DataFrame):
+            return True
+        try:
+            return sorted(self.classes.tolist()) == self.classes.tolist()
+        except TypeError:
+            return True
 
     def extended(self, new: sparse.csr_array) -> Any:
         """The given candidates followed by new rows, in the kind of container in which they came."""
@@ -115,7 +130,7 @@ def encode_candidates(y: Any, classes: Sequence[Any] | np.ndarray | None = None)
         for name in y.columns.difference(known, sort=False):
             raise InputError(f"y has a column for the unknown label {name!r}. {did_you_mean(name, known)}")
         return _from_matrix(y.reindex(columns=known, fill_value=0).to_numpy(), known, "matrix", y)
-    if y is None or isinstance(y, str | bytes | Set | dict) or not isinstance(y, Iterable):
+    if y is None or isinstance(y, str | bytes | Set | dict) or not (isinstance(y, Iterable) or hasattr(y, "__array__")):
         raise InputError(f"y must hold the candidates of each row, as a matrix or a list of sets, not {y!r:.60}.")
     if not isinstance(y, list | tuple | pd.Series):
         y = np.asarray(y) if hasattr(y, "__array__") else list(y)
@@ -139,7 +154,8 @@ def _from_matrix(matrix: Any, classes: np.ndarray | None, kind: str, given: Any)
     if matrix.ndim != 2 or matrix.shape[1] == 0:
         raise InputError(f"y has the shape {matrix.shape}; a candidate matrix is rows x labels.")
     try:
-        Y = sparse.csr_array(matrix if kind == "sparse" else matrix.astype(np.float64), dtype=np.float64, copy=True)
+        is_numeric = kind == "sparse" or matrix.dtype.kind in "biu"  # a copy as floats could be eight times as large
+        Y = sparse.csr_array(matrix if is_numeric else np.asarray(matrix, np.float64), dtype=np.float64, copy=True)
     except (TypeError, ValueError) as error:
         raise InputError(f"y is a matrix, so it must hold 0/1 or -1/+1 ({error}). Pass names as sets.") from None
     Y.sum_duplicates()
@@ -170,7 +186,7 @@ def _from_names(y: Any, classes: np.ndarray | None) -> tuple[Any, LabelForm]:
         raise InputError(f"The labels in y must all be text or all be numbers ({error}).") from None
     columns = {name: column for column, name in enumerate(classes.tolist())}
     for number, row in enumerate(rows):
-        for name in row - columns.keys():
+        for name in row.difference(columns):
             raise InputError(f"Row {number} of y has the unknown label {name!r}. {did_you_mean(name, columns)}")
     indices = np.array([column for row in rows for column in sorted(columns[name] for name in row)], dtype=np.int32)
     indptr = np.cumsum([0, *map(len, rows)], dtype=np.int32)

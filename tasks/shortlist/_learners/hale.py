@@ -20,17 +20,19 @@ from shortlist._blocks import (
 )
 from shortlist._compiling import compiled
 from shortlist._learners.base import MultiLabelLearner
+from shortlist._learners.neighbor_votes import NeighborVoter
 from shortlist._numerics.candidates import normalized, threshold_candidates
 from shortlist._numerics.iteration import iterate
 from shortlist._numerics.products import edge_matrix, masked_product
 from shortlist._numerics.reconstruction import convex_weights, reconstruct, vote
 from shortlist._parameters import BOOLEAN, integer, number, one_of
+from shortlist._resources import require_memory
 from shortlist._stored import stored
 from shortlist.neighbors._index import Graph, build_index
 
 
 @stored("HALE", index="_index", confidence="_confidence")
-class HALE(MultiLabelLearner):
+class HALE(NeighborVoter, MultiLabelLearner):
     """Partial multi-label learning by probabilistic graph matching (Lyu, Feng and Li, KDD 2020).
 
     The paper's affinity matrix over all (row, candidate) pairs is never formed. Its re-weighting telescopes, so a round
@@ -75,8 +77,6 @@ class HALE(MultiLabelLearner):
     (['car', 'sea'], [0, 1])
     """
 
-    _blockwise = True
-    _scores_are = "votes"
     _constraints = {
         "label_affinity": one_of("identity", "cooccurrence"),
         "max_iter": integer(1),
@@ -117,18 +117,20 @@ class HALE(MultiLabelLearner):
     def _transduction(self, confidence: Rows) -> Rows:
         return map_rows(threshold_candidates, confidence, args=(self.threshold,))
 
-    def _vote(self, X: Rows, labels: Rows) -> Rows:
+    def _vote(self, X: Rows, labels: Rows, dense: bool) -> Rows:
         indices = self._index.query(X, self.n_neighbors).indices
-        return vote("hale-predict", indices, reconstruct(convex_weights, X, self._index.X, indices), labels)
+        return vote(
+            "hale-predict", indices, reconstruct(convex_weights, X, self._index.X, indices), labels, dense=dense
+        )
 
-    def _scores(self, X: Rows) -> Rows:
-        return self._vote(X, self._confidence if self.soft_vote else self._transduction(self._confidence))
+    def _votes(self, X: Rows, *, dense: bool) -> Rows:
+        return self._vote(X, self._confidence if self.soft_vote else self._transduction(self._confidence), dense)
 
     def _label_sets(self, X: Rows) -> Rows:
-        return map_rows(_at_least_half, self._vote(X, self._transduction(self._confidence)))
+        return map_rows(_at_least_half, self._vote(X, self._transduction(self._confidence), dense=False))
 
 
-def _at_least_half(votes: np.ndarray) -> np.ndarray:
+def _at_least_half(votes: sparse.csr_array) -> sparse.csr_array:
     return votes >= 0.5 - 1e-9  # a row midway between two neighbours should not be decided by rounding
 
 
@@ -161,8 +163,16 @@ def _symmetric(span: slice, directed: Rows, mirrored: Shuffled) -> sparse.csr_ar
 
 def cooccurrence(Y: SparseRows) -> sparse.csr_array:
     """A2 as printed: the share of rows that have both labels among their candidates."""
+    pairs = min(float(column_sums(map_rows(_squared_sizes, Y))), Y.shape[1] ** 2)
+    require_memory(
+        36 * pairs, f"The co-occurrence of up to {pairs:,.0f} pairs of labels", "Use label_affinity='identity'."
+    )
     counts = collect("cooccurrence", _count_pairs, fixed_spans(Y.shape[0], row_bytes(Y)), Y)
-    return (sum(counts) / Y.shape[0]).sorted_indices()
+    return (sum(counts[1:], counts[0]) / Y.shape[0]).sorted_indices()
+
+
+def _squared_sizes(Y: sparse.csr_array) -> np.ndarray:
+    return np.diff(Y.indptr).astype(np.float64) ** 2
 
 
 def _count_pairs(span: slice, Y: SparseRows) -> sparse.csr_array:

@@ -3,9 +3,11 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from shortlist._blocks import Block, Lookup, Rows, SparseRows, lookup, map_blocks, map_rows, row_bytes, spans
 from shortlist._learners.base import PartialLabelLearner
+from shortlist._learners.neighbor_votes import NeighborVoter
 from shortlist._numerics.candidates import best_candidate, normalized
 from shortlist._numerics.least_squares import neighbor_grams, nonnegative_weights
 from shortlist._numerics.propagation import propagate
@@ -17,7 +19,7 @@ from shortlist.neighbors._index import build_index
 
 
 @stored("IPAL", index="_index", confidence="_confidence")
-class IPAL(PartialLabelLearner):
+class IPAL(NeighborVoter, PartialLabelLearner):
     """Instance-based partial-label learning (Zhang and Yu, IJCAI 2015).
 
     A new row's score for a label is minus the error of rebuilding it from the neighbours that were given that label.
@@ -56,8 +58,6 @@ class IPAL(PartialLabelLearner):
     [0, 0, 0, 1, 1, 1]
     """
 
-    _blockwise = True
-    _scores_are = "votes"
     _constraints = {
         "alpha": number(0, 1, below=True),
         "max_iter": integer(1),
@@ -100,17 +100,17 @@ class IPAL(PartialLabelLearner):
     def _scaled(self, X: Rows) -> Rows:
         return map_rows(unit_rows, X) if self.normalize else X
 
-    def _scores(self, X: Rows) -> Rows:
+    def _votes(self, X: Rows, *, dense: bool) -> Rows:
         X = self._scaled(X)
         indices = self._index.query(X, self.n_neighbors).indices
         if self.soft_vote:
             weights = reconstruct(conic_weights, X, self._index.X, indices)
-            return vote("ipal-predict", indices, weights, self._confidence)
+            return vote("ipal-predict", indices, weights, self._confidence, dense=dense)
         grams = reconstruct(_weighted_grams, X, self._index.X, indices)
         n_labels = self._confidence.shape[1]
-        blocks = spans(X.shape[0], 3 * row_bytes(grams) + 8 * n_labels)
+        blocks = spans(X.shape[0], 3 * row_bytes(grams) + (8 * n_labels if dense else 0))
         labels = lookup("ipal-predict", indices, map_rows(best_candidate, self._confidence), blocks)
-        return map_blocks("ipal-predict", _residual_scores, blocks, grams, labels, n_labels)
+        return map_blocks("ipal-predict", _residual_scores, blocks, grams, labels, n_labels, dense)
 
 
 def _weighted_grams(queries: Block, source: Block, indices: np.ndarray) -> np.ndarray:
@@ -120,12 +120,20 @@ def _weighted_grams(queries: Block, source: Block, indices: np.ndarray) -> np.nd
     return grams * weights[:, :, None] * weights[:, None, :]
 
 
-def _residual_scores(span: slice, grams: Rows, labels: Lookup, n_labels: int) -> np.ndarray:
+def _residual_scores(span: slice, grams: Rows, labels: Lookup, n_labels: int, dense: bool) -> Block:
     indices, assigned = labels.read(span)
     assigned, gram = assigned[indices], grams[span]
     same = assigned[:, :, None] == assigned[:, None, :]
     # |x - s|^2 = |x|^2 + the sum over s's terms t of (t.s - 2 t.x)
     terms = (gram[:, :-1, :-1] * same).sum(axis=2) - 2 * gram[:, -1, :-1]
-    cells = np.arange(len(gram))[:, None] * n_labels + assigned
-    squares = np.bincount(cells.ravel(), terms.ravel(), minlength=len(gram) * n_labels).reshape(-1, n_labels)
-    return -np.sqrt(np.maximum(squares + gram[:, -1, -1:], 0))
+    cells, owners = np.unique(np.arange(len(gram))[:, None] * n_labels + assigned, return_inverse=True)
+    rows, columns = np.divmod(cells, n_labels)
+    scores = -np.sqrt(np.maximum(np.bincount(owners.ravel(), terms.ravel(), len(cells)) + gram[rows, -1, -1], 0))
+    floor = -np.sqrt(gram[:, -1, -1])  # the score of a label that no neighbour has
+    if dense:
+        matrix = np.repeat(floor[:, None], n_labels, axis=1)
+        matrix[rows, columns] = scores
+        return matrix
+    is_full = np.bincount(rows, minlength=len(gram)) == n_labels
+    floor[is_full] = scores[is_full[rows]].reshape(-1, n_labels).min(axis=1)
+    return sparse.csr_array((scores - floor[rows], (rows, columns)), shape=(len(gram), n_labels))

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from shortlist._blocks import Rows, SparseRows
 from shortlist._learners.base import DataShape, PartialLabelLearner
+from shortlist._numerics.scores import ToConfidence
 from shortlist._parameters import integer, number, one_of
 from shortlist._random import as_seed, derive_seed, sample_rows
 from shortlist._solvers.kernel_ridge import BLOCK_CELLS, LABEL_BLOCK_CELLS, ExactRidge, NystromRidge, Ridge
@@ -63,10 +64,16 @@ class KernelLearner(PartialLabelLearner):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probabilities nearest to the scores, which sum to 1 but may be negative: shape (n_rows, n_labels)."""
-        scores = self.decision_function(X)
-        return project(scores.ravel(), sparse.csr_array(np.ones(scores.shape))).toarray()
+        return _nearest_probabilities(self.decision_function(X))
+
+    def _to_confidence(self) -> ToConfidence:
+        return _nearest_probabilities
 
     def _memory_need(self, shape: DataShape) -> float:
         n, m = shape.rows, self._landmark_count(shape.rows)
         kernel = n * n + min(n * shape.candidates, LABEL_BLOCK_CELLS) if m == n else n * m + 5 * m * m
         return 5 * shape.feature_bytes + 8 * (kernel + 4 * min(n * m, BLOCK_CELLS) + 4 * n * shape.labels)
+
+
+def _nearest_probabilities(scores: np.ndarray) -> np.ndarray:
+    return project(scores.ravel(), sparse.csr_array(np.ones(scores.shape))).toarray()

@@ -89,7 +89,7 @@ class LALO(KernelLearner):
     def _start(self, X: Rows, Y: sparse.csr_array) -> tuple[sparse.csr_array, Update]:
         graph = build_index(X, self.neighbors, self.random_state).graph(self.n_neighbors)
         self.neighbor_recall_ = graph.recall
-        similarity = _normalized_similarity(graph.indices, graph.distances)
+        similarity = _normalized_similarity(graph.indices[:], graph.distances[:])
         Q = ((1 + self.smoothness) * sparse.eye_array(X.shape[0]) - self.smoothness * similarity).tocsr()
         return normalized(Y), lambda P, outputs: minimize_quadratic(Q, outputs, P)
 

@@ -65,14 +65,14 @@ class MLKNN(MultiLabelLearner):
         self._index, self._candidates = build_index(X, self.neighbors, self.random_state), Y
         graph = self._index.graph(self.n_neighbors)
         self.neighbor_recall_ = graph.recall
-        self.posteriors_ = posterior_table(self._counts(graph.indices), Y, graph.indices.shape[1], self.smoothing)
+        self.posteriors_ = posterior_table(self._counts(graph.indices[:]), Y, graph.indices.shape[1], self.smoothing)
         return Y
 
     def _counts(self, indices: np.ndarray) -> np.ndarray:
-        return vote("mlknn-count", indices, np.ones(indices.shape), self._candidates)
+        return vote("mlknn-count", indices, np.ones(indices.shape), self._candidates)[:]
 
     def _scores(self, X: Rows) -> np.ndarray:
-        indices = self._index.query(X, self.n_neighbors).indices
+        indices = self._index.query(X, self.n_neighbors).indices[:]
         # With few training rows, a new row has one more to choose from than they had.
         return look_up(self.posteriors_, self._counts(indices[:, : self.posteriors_.shape[1] - 1]))
 

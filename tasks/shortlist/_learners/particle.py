@@ -112,7 +112,7 @@ class PARTICLE(MultiLabelLearner):
 
     def _fit(self, X: Rows, Y: SparseRows) -> Rows:
         confidence = self._elicit(X, Y)
-        credible, is_candidate = self._transduction(confidence), Y.astype(bool).toarray()
+        credible, is_candidate = self._transduction(confidence), Y[:].astype(bool).toarray()
         if self.variant == "vls":
             # The virtual label is credible for every row, and nobody's candidate.
             credible = sparse.hstack([credible, sparse.csr_array(np.ones((Y.shape[0], 1)))])
@@ -138,9 +138,9 @@ class PARTICLE(MultiLabelLearner):
         )
         has_label = Y.toarray()
         votes = vote(
-            "particle-vote", graph.indices, distance_weights(graph.distances), _min_max(P.toarray(), has_label)
+            "particle-vote", graph.indices, distance_weights(graph.distances[:]), _min_max(P[:].toarray(), has_label)
         )
-        return on_candidates(_min_max(votes, has_label), Y)
+        return on_candidates(_min_max(votes[:], has_label), Y)
 
     def _transduction(self, confidence: Rows) -> Rows:
         return threshold_candidates(confidence, self.threshold)

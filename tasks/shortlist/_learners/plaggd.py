@@ -97,7 +97,7 @@ class PLAGGD(KernelLearner):
     def _start(self, X: Rows, Y: sparse.csr_array) -> tuple[sparse.csr_array, Update]:
         unit = unit_rows(X)
         graph = build_index(unit, self.neighbors, self.random_state).graph(self.n_neighbors)
-        indices, self.neighbor_recall_ = graph.indices, graph.recall
+        indices, self.neighbor_recall_ = graph.indices[:], graph.recall
         feature_grams = _difference_grams(unit, indices)
 
         def update(P: sparse.csr_array, outputs: np.ndarray) -> sparse.csr_array:

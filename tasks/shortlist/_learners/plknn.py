@@ -2,10 +2,9 @@
 
 from typing import Any
 
-import numpy as np
-
 from shortlist._blocks import Rows, SparseRows, map_rows
 from shortlist._learners.base import PartialLabelLearner
+from shortlist._learners.neighbor_votes import NeighborVoter
 from shortlist._numerics.candidates import normalized, on_candidates
 from shortlist._numerics.products import distance_weights
 from shortlist._numerics.reconstruction import vote
@@ -14,7 +13,7 @@ from shortlist.neighbors._index import build_index
 
 
 @stored("PLKNN", index="_index", candidates="_candidates")
-class PLKNN(PartialLabelLearner):
+class PLKNN(NeighborVoter, PartialLabelLearner):
     """Nearest neighbours for partial labels (Hüllermeier and Beringer, Intelligent Data Analysis, 2006).
 
     A neighbour at distance d gives each of its candidates the weight 1 - d / (the sum of the k distances).
@@ -44,9 +43,6 @@ class PLKNN(PartialLabelLearner):
     ['owl', 'wren']
     """
 
-    _blockwise = True
-    _scores_are = "votes"
-
     def __init__(self, n_neighbors: int = 10, *, neighbors: str = "auto", random_state: Any = None) -> None:
         self.n_neighbors = n_neighbors
         self.neighbors = neighbors
@@ -59,14 +55,12 @@ class PLKNN(PartialLabelLearner):
         votes = vote("plknn-vote", graph.indices, map_rows(distance_weights, graph.distances), Y, dense=False)
         return map_rows(normalized, map_rows(on_candidates, votes, Y))
 
-    def _scores(self, X: Rows) -> Rows:
+    def _votes(self, X: Rows, *, dense: bool) -> Rows:
         graph = self._index.query(X, self.n_neighbors)
-        return vote("plknn-predict", graph.indices, map_rows(distance_weights, graph.distances), self._candidates)
+        return vote(
+            "plknn-predict", graph.indices, map_rows(distance_weights, graph.distances), self._candidates, dense=dense
+        )
 
     def predict_proba(self, X: Any) -> Any:
         """Each label's share of the vote: an array of shape (n_rows, n_labels) whose rows sum to 1."""
-        return map_rows(_shares, self.decision_function(X))
-
-
-def _shares(votes: np.ndarray) -> np.ndarray:
-    return votes / votes.sum(axis=1, keepdims=True)
+        return map_rows(self._to_confidence(), self.decision_function(X))

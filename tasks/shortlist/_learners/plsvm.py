@@ -88,7 +88,7 @@ class PLSVM(LinearScores, PartialLabelLearner):
         design = Design.of(X, self.fit_intercept)
         alpha = SCALED_ALPHA * design.variance if self.alpha == "scale" else float(self.alpha)
         rng = np.random.default_rng(as_seed(self.random_state))
-        weights = maximize_best_margin(design, Y.astype(bool).toarray(), alpha, self.max_iter, self.batch_size, rng)
+        weights = maximize_best_margin(design, Y[:].astype(bool).toarray(), alpha, self.max_iter, self.batch_size, rng)
         self.coef_, self.intercept_ = design.model(weights)
         self.n_iter_ = self.max_iter
         return softmax_on_candidates(design.times(weights), Y)

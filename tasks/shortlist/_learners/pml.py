@@ -41,7 +41,8 @@ class ConfidenceRanker(LinearScores, MultiLabelLearner):
         """A cost per candidate and a labels x labels reward: a row adds p . cost - p' reward p to the objective."""
 
     def _fit(self, X: Rows, Y: SparseRows) -> Rows:
-        design, sizes = Design.of(X), np.diff(Y.indptr)
+        candidates: sparse.csr_array = Y[:]
+        design, sizes = Design.of(X), np.diff(candidates.indptr)
         costs = self.C / np.maximum(sizes * (Y.shape[1] - sizes / 2), 0.5)
         terms = self._confidence_terms(design, Y)
         # The paper's penalty is |W|^2, twice the solver's.
@@ -59,7 +60,7 @@ class ConfidenceRanker(LinearScores, MultiLabelLearner):
         if not converged:
             warn_unconverged(self, "solver_max_iter")
         self.coef_, self.intercept_ = design.model(weights)
-        scores[entry_rows(Y), Y.indices] = -np.inf
+        scores[entry_rows(candidates), candidates.indices] = -np.inf
         rivals = scores.max(axis=1)[sizes < Y.shape[1]]
         self.threshold_ = float(rivals.mean()) if len(rivals) else -1.0  # a margin below the scores' mean, which is 0
         return P

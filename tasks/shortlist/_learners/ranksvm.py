@@ -69,7 +69,7 @@ class RankSVM(LinearScores, MultiLabelLearner):
         self.random_state = random_state
 
     def _fit(self, X: Rows, Y: SparseRows) -> Rows:
-        sizes = np.diff(Y.indptr)
+        sizes = np.diff(Y[:].indptr)
         pairs = sizes * (Y.shape[1] - sizes)
         design = Design.of(X)
         rng = np.random.default_rng(as_seed(self.random_state))

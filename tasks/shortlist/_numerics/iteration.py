@@ -54,7 +54,7 @@ def _round(
     span: slice, step: Callable[..., np.ndarray], graph: Lookup, *args: Any
 ) -> tuple[sparse.csr_array, np.ndarray]:
     edges, neighbors = graph.read(span)
-    own = block_of(graph.source, span)
+    own: sparse.csr_array = block_of(graph.source, span)
     values = step(span, edges, neighbors, own, *args)
     return with_values(own, values), _squared_changes(own.indptr, own.data, values)
 

@@ -3,17 +3,17 @@
 import numpy as np
 from scipy import sparse
 
-from shortlist._blocks import Block
+from shortlist._blocks import Block, is_csr
 from shortlist._compiling import compiled
 
 
 def csr_parts(matrix: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Row pointers, columns and values in one set of types, so that a kernel is compiled once."""
-    matrix = matrix if sparse.issparse(matrix) else sparse.csr_array(matrix)
+    csr = matrix if is_csr(matrix) else sparse.csr_array(matrix)
     return (
-        matrix.indptr.astype(np.int64, copy=False),
-        matrix.indices.astype(np.int32, copy=False),
-        matrix.data.astype(np.float64, copy=False),
+        csr.indptr.astype(np.int64, copy=False),
+        csr.indices.astype(np.int32, copy=False),
+        csr.data.astype(np.float64, copy=False),
     )
 
 
@@ -57,11 +57,13 @@ def _masked_product(edges: Parts, P: Parts, pattern: Parts, affinity: Parts | No
     for row in range(len(own_starts) - 1):
         first, last = own_starts[row], own_starts[row + 1]
         # Only the cells that will be read are cleared: the others may hold anything.
-        if affinity is None:
-            for entry in range(first, last):
-                votes[own_labels[entry]] = 0
-        else:
-            votes[:] = 0
+        for entry in range(first, last):
+            label = own_labels[entry]
+            if affinity is None:
+                votes[label] = 0
+            else:
+                for other in range(affinity[0][label], affinity[0][label + 1]):
+                    votes[affinity[1][other]] = 0
         for edge in range(edge_starts[row], edge_starts[row + 1]):
             target, weight = np.uint64(targets[edge]), weights[edge]
             for entry in range(np.uint64(starts[target]), np.uint64(starts[target + np.uint64(1)])):

@@ -88,7 +88,8 @@ def _step(
     spread: bool,
 ) -> np.ndarray:
     own_starts = own.indptr.astype(np.int64, copy=False)
-    return _flow(csr_parts(channels), block_of(places, span).data, csr_parts(neighbors), own_starts, alpha, spread)
+    own_places: sparse.csr_array = block_of(places, span)
+    return _flow(csr_parts(channels), own_places.data, csr_parts(neighbors), own_starts, alpha, spread)
 
 
 @compiled(error_model="numpy")

@@ -10,10 +10,11 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
-from shortlist._blocks import Block, Rows, SparseRows, is_lazy, map_blocks, row_bytes, spans, stack_rows
+from shortlist._blocks import Block, Rows, SparseRows, is_csr, is_lazy, map_blocks, row_bytes, spans, stack_rows
 from shortlist._errors import InputError
 from shortlist._inputs import check_candidates, check_features
 from shortlist._parameters import Constraint, check_parameters
+from shortlist._resources import threads_for
 
 MOST_BYTES_IN_MEMORY = 2**33
 
@@ -69,11 +70,12 @@ class Sampler(BaseEstimator, ABC):
         features = check_features(self, X, fitting=True)
         n = features.shape[0]
         Y, form = check_candidates(self, y, n, allow_empty_rows=False)
-        confidence, groups = self._assign(features, Y)
-        sizes = np.bincount(groups, minlength=Y.shape[1])
-        counts = self._target_sizes(sizes) - sizes
-        _announce(type(self).__name__, features, int(counts.sum()))
-        new = self._replenish(features, Y, confidence, groups, counts)
+        with threads_for(features):
+            confidence, groups = self._assign(features, Y)
+            sizes = np.bincount(groups, minlength=Y.shape[1])
+            counts = self._target_sizes(sizes) - sizes
+            _announce(type(self).__name__, features, int(counts.sum()))
+            new = self._replenish(features, Y, confidence, groups, counts)
         self.classes_ = form.classes
         self.confidence_ = form.like_matrix(confidence)
         self.assignment_ = form.classes[groups]
@@ -82,6 +84,11 @@ class Sampler(BaseEstimator, ABC):
         if is_lazy(features):
             return stack_rows([features, new.X]), stack_rows([Y, new.Y])
         return _extended(X, new.X), form.extended(new.Y)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.target_tags.required = True
+        return tags
 
 
 def _announce(name: str, X: Rows, n_new: int) -> None:
@@ -98,7 +105,7 @@ def _row_numbers(span: slice) -> np.ndarray:
 
 
 def _extended(X: Any, new: Block) -> Any:
-    if sparse.issparse(X):
+    if is_csr(new):
         return type(X)(sparse.vstack([X, new], dtype=_holding(X.dtype, new.data)))
     if isinstance(X, pd.DataFrame):
         added = pd.DataFrame(new).astype({at: _holding(dtype, new[:, at]) for at, dtype in enumerate(X.dtypes)})

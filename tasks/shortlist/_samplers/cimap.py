@@ -1,5 +1,6 @@
 """CIMAP: guess each row's class from its neighbours' candidates, then over-sample the small classes."""
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -130,17 +131,17 @@ def _top_up(
     labels, rows, values = map(np.concatenate, zip(*found, strict=True))
     labels, rows, _ = _best_rows(labels, rows, values, depth)
     ranked = {label: rows[stretch] for label, stretch in runs(labels)}
+    # Rows with no vote for a label tie at zero, and follow in their own order. A row that could not be spared once
+    # never can, so all labels share one pass over them.
+    unvoted = iter(range(0 if constrained else len(groups)))
     for label in np.flatnonzero(lacking).tolist():
-        queue = ranked.get(label, rows[:0]).tolist()
-        if not constrained:  # rows with no vote for the label tie at zero, and follow in their own order
-            queue += range(min(len(groups), depth))
-        for row in queue:
-            if sizes[label] >= least:
-                break
+        for row in chain(ranked.get(label, rows[:0]).tolist(), unvoted):
             if sizes[groups[row]] > least:
                 sizes[groups[row]] -= 1
                 sizes[label] += 1
                 groups[row] = label
+                if sizes[label] == least:
+                    break
 
 
 def _best_rows_in_block(span: slice, confidence: Rows, wanted: np.ndarray, depth: int) -> tuple[np.ndarray, ...]:

@@ -4,15 +4,18 @@ A new row's draws depend on the seed, its group and its number in that group, so
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 
 from shortlist._blocks import (
     Block,
+    Engine,
     Lookup,
     Rows,
     SparseRows,
+    concatenate,
     entry_rows,
     fixed_spans,
     is_csr,
@@ -22,15 +25,19 @@ from shortlist._blocks import (
     reorder,
     row_bytes,
     run_concurrently,
+    runs,
     scatter,
     spans,
     stack_rows,
     take_rows,
+    use_engine,
     with_values,
 )
 from shortlist._random import below, derive_seed, uniform
 from shortlist._samplers.base import NewRows
 from shortlist.neighbors._index import WORTH_APPROXIMATING_ONCE_STARTED, build_index, prefers_approximate
+
+SMALL_GROUP = 256  # rows, among which an exact search costs less than a task
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,10 +107,9 @@ def _draw_by_weight(span: slice, quota: Quota, cumulative: Rows) -> np.ndarray:
     groups, numbers = quota.locate(span)
     draws = uniform(derive_seed(quota.seed, "source"), groups, numbers)
     sources = np.empty(len(groups), dtype=np.int64)
-    for group in np.unique(groups):
+    for group, own in runs(groups):
         first, size = int(quota.starts[group]), int(quota.sizes[group])
         ends = cumulative[first : first + size] - (cumulative[first - 1 : first] if first else 0)
-        own = groups == group
         sources[own] = first + np.minimum(np.searchsorted(ends, draws[own] * ends[-1], side="right"), size - 1)
     return sources
 
@@ -112,13 +118,36 @@ def _graphs_within_groups(X: Rows, quota: Quota, k: int, method: str) -> Rows:
     """For rows in the order of their groups, the k nearest in the same group; a small group repeats its own."""
     started = method == "auto" and prefers_approximate(X)
 
-    def search(group: int) -> Rows:
-        first, size = int(quota.starts[group]), int(quota.sizes[group])
+    def search(batch: list[int]) -> Rows:
+        starts, sizes = all_starts[batch], quota.sizes[batch]
+        first, size = int(starts[0]), int(sizes.sum())
+        if sizes[0] <= SMALL_GROUP:
+            blocks = spans(size, row_bytes(X) + 16 * k)
+            return map_blocks(
+                "small-group-graphs", _small_graphs, blocks, X, np.r_[starts, first + size], k, shared=True
+            )
         how = "approximate" if started and size > WORTH_APPROXIMATING_ONCE_STARTED else method
-        index = build_index(take_rows(X, range(first, first + size)), how, derive_seed(quota.seed, "graph", group))
+        index = build_index(take_rows(X, range(first, first + size)), how, derive_seed(quota.seed, "graph", batch[0]))
         return map_rows(_widened, index.graph(k).indices, args=(first, k))
 
-    return stack_rows(run_concurrently(search, np.flatnonzero(quota.sizes).tolist()))
+    # A large group is a batch by itself. Small ones that follow each other share a stage, or there would be thousands.
+    all_starts, groups = quota.starts, np.flatnonzero(quota.sizes)
+    is_large = quota.sizes[groups] > SMALL_GROUP
+    batches = np.split(groups, 1 + np.flatnonzero(is_large[:-1] | is_large[1:]))
+    return stack_rows(run_concurrently(search, [batch.tolist() for batch in batches]))
+
+
+def _small_graphs(span: slice, X: Rows, bounds: np.ndarray, k: int) -> np.ndarray:
+    """A block of the exact graphs within the groups that lie between `bounds`, counting rows from the first bound."""
+    start, stop = int(bounds[0]) + span.start, int(bounds[0]) + span.stop
+    own = bounds[np.searchsorted(bounds, start, side="right") - 1 : np.searchsorted(bounds, stop) + 1].tolist()
+    rows = X[own[0] : own[-1]]
+    with use_engine(Engine()):
+        graphs = [
+            _widened(build_index(rows[first - own[0] : last - own[0]], "exact").graph(k).indices[:], first, k)
+            for first, last in pairwise(own)
+        ]
+    return concatenate(graphs)[start - own[0] : stop - own[0]]
 
 
 def _widened(indices: np.ndarray, first: int, k: int) -> np.ndarray:

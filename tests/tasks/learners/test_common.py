@@ -13,11 +13,11 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-import shortlist
 from shortlist import InputError
-from shortlist._blocks import to_dense
+from shortlist._blocks import engine, entry_rows, to_dense
 from shortlist._registry import LEARNERS
 from shortlist.model_selection import CandidateKFold
+from support.estimators import quick
 from support.generated import partial_label_data
 
 X, Y, y = partial_label_data(n=90, d=12, q=4)
@@ -25,10 +25,9 @@ X_new = X[::6] + 0.1
 NAMES = np.array(["hawk", "jay", "owl", "wren"])
 
 
-@pytest.fixture(params=LEARNERS)
+@pytest.fixture(params=[*LEARNERS, "PartialLabelWrapper"])
 def learner(request):
-    learner = getattr(shortlist, request.param)()
-    return learner.set_params(random_state=0) if "random_state" in learner.get_params() else learner
+    return quick(request.param)
 
 
 def is_multi_label(learner):
@@ -82,6 +81,38 @@ def test_every_form_of_candidates_gives_the_same_model(learner):
         assert learner.predict(X_new).tolist() == NAMES[expected.argmax(axis=1)].tolist()
     for form in (2 * Y - 1, Y.astype(bool), Y.astype(np.uint8), Y.tolist()):
         np.testing.assert_array_equal(scores(learner, Y=form), expected)
+
+
+def test_the_likeliest_labels_are_those_of_the_scores_in_any_blocks(learner, monkeypatch):
+    wide = np.c_[np.zeros(len(Y), dtype=int), Y]
+    scores = learner.fit(X, wide).decision_function(X_new)
+    confidence, predicted = learner._to_confidence()(scores), learner.predict(X_new)
+    if hasattr(learner, "predict_proba"):
+        np.testing.assert_allclose(confidence, learner.predict_proba(X_new))
+    monkeypatch.setattr(engine, "BLOCK_BYTES", 256)
+    np.testing.assert_array_equal(learner.predict(X_new), predicted)
+    chosen = sparse.csr_array(predicted) if is_multi_label(learner) else None
+    others = np.where(predicted, -1, confidence) if is_multi_label(learner) else confidence
+    found = learner._likeliest(X_new, 2, chosen)
+    cells = entry_rows(found), found.indices
+    np.testing.assert_allclose(found.data, confidence[cells], atol=1e-4)
+    assert (np.diff(found.indptr) == np.minimum((others < 0).sum(axis=1) + 2, 5)).all()
+    second_best = np.sort(others, axis=1)[cells[0], -2]
+    assert ((others[cells] < 0) | (found.data >= second_best - 1e-4)).all()
+
+
+def test_short_lists_hold_the_true_labels_as_often_as_asked(learner):
+    if not hasattr(learner, "predict_proba"):
+        assert not hasattr(learner, "predict_set")
+        return
+    learner.fit(X[:50], pd.DataFrame(Y[:50], columns=NAMES))
+    new, truth = X[50:], NAMES[y[50:]]
+    lists = learner.predict_set(new, 0.9, audited=(new, truth))
+    assert np.mean([name in names for name, names in zip(truth, lists, strict=True)]) >= 0.9
+    best = NAMES[learner.predict_proba(new).argmax(axis=1)].tolist()
+    assert [names[0] for names in learner.predict_set(new)] == best
+    with pytest.raises(InputError, match="does not know"):
+        learner.predict_set(new, audited=(new, ["emu"] * len(new)))
 
 
 def test_score_is_accuracy_for_ordinary_labels(learner):

@@ -1,0 +1,156 @@
+"""Our estimators in scikit-learn's own checks and tools."""
+
+import warnings
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.exceptions import DataConversionWarning
+from sklearn.metrics import get_scorer, make_scorer
+from sklearn.model_selection import GridSearchCV, cross_val_predict
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import get_tags
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from threadpoolctl import ThreadpoolController
+
+from shortlist import CIMAP, HALE, PLKNN, InputError, _resources
+from shortlist._learners import two_classes
+from shortlist._registry import ESTIMATORS
+from shortlist.metrics import covering_rate
+from support.estimators import quick
+
+TWO_COLUMNS = "decision_function is rows x labels for two classes too"
+A_MATRIX = "predict gives a 0/1 matrix, even after a fit to one label per row"
+SINGLE_LABEL_FAILURES = dict.fromkeys(["check_classifiers_classes", "check_classifiers_train"], TWO_COLUMNS)
+MULTI_LABEL_FAILURES = {
+    "check_classifiers_classes": A_MATRIX,
+    "check_classifiers_one_label": A_MATRIX,
+    "check_classifiers_train": A_MATRIX,
+    "check_estimator_sparse_array": A_MATRIX,
+    "check_estimator_sparse_matrix": A_MATRIX,
+    "check_classifier_multioutput": "a label is predicted from a threshold of the learner's own, not from a score of 0",
+    "check_classifiers_multilabel_output_format_predict": "predict gives int32, whatever the type of y",
+}
+
+X, y = np.array([[0], [1], [2], [3], [10], [11], [12], [13]]), np.repeat(["a", "b"], 4)
+
+
+def expected_failures(estimator):
+    if (tags := get_tags(estimator).classifier_tags) is None:
+        return {}
+    if not tags.multi_label:
+        return SINGLE_LABEL_FAILURES
+    ranked = {"check_decision_proba_consistency": TWO_COLUMNS} if hasattr(estimator, "predict_proba") else {}
+    return MULTI_LABEL_FAILURES | ranked
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@parametrize_with_checks([quick(name) for name in (*ESTIMATORS, "PartialLabelWrapper")])
+def test_scikit_learns_own_checks(estimator, check, monkeypatch):
+    """A declared failure must fail. One that is due to two columns must pass with one, as scorers get it."""
+    failures = expected_failures(estimator)
+    if check.func.__name__ in failures:
+        with pytest.raises(AssertionError):
+            check(estimator)
+        if failures is not SINGLE_LABEL_FAILURES:
+            return
+        monkeypatch.setattr(two_classes, "_WANTING_ONE_SCORE", {check.func.__module__})
+        if "normalize" in estimator.get_params():  # unit length would leave these checks' two features only one
+            estimator = clone(estimator).set_params(normalize=False, soft_vote=True)
+    check(estimator)
+
+
+@pytest.mark.parametrize("name", ["PLKNN", "PLSVM", "SURE", "PartialLabelClassifier"])
+def test_two_classes_in_scorers_and_calibration(name):
+    model = quick(name).set_params(**{"n_neighbors": 2} if name == "PLKNN" else {}).fit(X, y)
+    assert get_scorer("roc_auc")(model, X, y) == 1
+    for ensemble in (True, False):
+        assert (CalibratedClassifierCV(model, cv=2, ensemble=ensemble).fit(X, y).predict(X) == y).all()
+
+
+def test_users_own_code_gets_a_column_for_each_of_two_classes():
+    pipeline = make_pipeline(StandardScaler(), PLKNN(2))
+    search = GridSearchCV(pipeline, {}, scoring="roc_auc", cv=2, error_score="raise").fit(X, y)
+    assert search.best_score_ == 1
+    assert search.decision_function(X).shape == PLKNN().fit(X, y).decision_function(X).shape == (8, 2)
+    for method in ("decision_function", "predict_proba"):
+        assert cross_val_predict(pipeline, X, y, cv=2, method=method).argmax(axis=1).tolist() == [0] * 4 + [1] * 4
+    Y = np.eye(2)[(y == "b").astype(int)]
+    assert make_scorer(covering_rate, response_method="decision_function")(search, X, Y) == 1
+    thirds = np.arange(9) // 3
+    rows = 10 * thirds[:, None] + np.arange(9)[:, None]
+    assert (OneVsRestClassifier(PLKNN(2)).fit(rows, thirds).predict(rows) == thirds).all()
+
+
+def test_a_frame_with_unsorted_columns_is_warned_of():
+    rows, truth = [[0], [1], [10], [11], [20], [21]], ["wren", "wren", "owl", "owl", "tit", "tit"]
+    frame = pd.get_dummies(truth)[["wren", "owl", "tit"]]
+    with pytest.warns(UserWarning, match=r"not sorted.*sort_index"):
+        assert PLKNN(1).fit(rows, frame).classes_.tolist() == ["wren", "owl", "tit"]
+    with warnings.catch_warnings(action="error"):
+        assert get_scorer("roc_auc_ovr")(PLKNN(1).fit(rows, frame.sort_index(axis=1)), rows, truth) == 1
+
+
+@pytest.mark.parametrize("joined", ["a; b", "a,b", "c|d", "['c', 'd']"])
+def test_joined_names_are_warned_of(joined):
+    with pytest.warns(UserWarning, match="one set per row"):
+        PLKNN(1).fit(X[:3], ["a", joined, "b"])
+    with warnings.catch_warnings(action="error"):
+        PLKNN(1).fit(X[:3], ["Lee, Ann", "Lee, Bo", "b"]).fit(X[:3], [{"a"}, {joined}, {"b"}])
+
+
+@pytest.mark.parametrize("estimator", [PLKNN(), HALE(), CIMAP()], ids=str)
+def test_a_continuous_target_is_refused(estimator):
+    with pytest.raises(InputError, match="y is continuous"):
+        estimator.fit(X[:3], [0.13, 1.7, 2.45])
+    assert estimator.fit(X[:3], [1.0, 2.0, 1.0]).classes_.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("form", [np.array, list, pd.DataFrame])
+def test_a_column_is_a_vector_unless_it_marks_a_single_label(form):
+    column = form([[0]] * 4 + [[1]] * 4)
+    with pytest.warns(DataConversionWarning):
+        assert PLKNN(2).fit(X, column).predict(X).tolist() == [0] * 4 + [1] * 4
+    with pytest.warns(DataConversionWarning):
+        assert PLKNN(2).fit(X, np.ravel(column) + 0).score(X, pd.DataFrame(column).add_prefix("y")) == 1
+    with warnings.catch_warnings(action="error"):
+        assert HALE(2).fit(X, column).predict(X).tolist() == np.array(column).tolist()
+
+
+def test_dask_input_is_warned_of():
+    for given in ((da.from_array(X), y), (X, da.from_array(y))):
+        with pytest.warns(UserWarning, match="shortlist_pipeline.Distributed") as caught:
+            assert (PLKNN(2).fit(*given).predict(X) == y).all()
+        assert caught[0].filename == __file__
+
+
+def test_a_subclass_predicts_by_its_own_scores():
+    class Contrary(PLKNN):
+        def decision_function(self, X):
+            return -super().decision_function(X)
+
+    assert Contrary(2).fit(X, y).score(X, y) == 0
+
+
+def test_small_fits_have_one_blas_thread_and_restore_the_setting(monkeypatch):
+    blas, seen = ThreadpoolController().select(user_api="blas"), []
+
+    def threads():
+        return {library["num_threads"] for library in blas.info()}
+
+    class Watched(PLKNN):
+        def _fit(self, X, Y):
+            seen.append(threads())
+            return super()._fit(X, Y)
+
+    with blas.limit(limits=2):
+        users = threads()
+        Watched().fit(X, y)
+        monkeypatch.setattr(_resources, "THREADS_FROM_ROWS", len(X))
+        Watched().fit(X, y)
+    assert seen == [{1}, users]
