@@ -177,7 +177,7 @@ class Labels:
             self._declare(by_role)
         self._extend(in_order([name for name in self.vocabulary.labels() if self.find(name) is None]))
         check_limit(source, len(self.names), "labels")
-        if not self.names:
+        if not self.names and any(self.columns.values()):
             raise InputError(f"{source}: has no rows, or none with a label. Check `candidates` and `truth`.")
         label_of = {name: self.names[at] for name in self.vocabulary.counts if (at := self.find(name)) is not None}
         return notes + label_notes.about_names(label_of, self.vocabulary.separators, self._options)

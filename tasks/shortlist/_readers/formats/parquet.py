@@ -30,7 +30,7 @@ def companions(path: Path, options: ReadOptions) -> list[Path]:
         return []
     for log in (log for log in ("_delta_log", ".hoodie") if (path / log).exists()):
         raise InputError(f"{path}: has a log ({log}), so some of its files may be stale. Export it as plain Parquet.")
-    files = []
+    files: list[Path] = []
     for file in path.rglob("*"):
         if file.is_file() and not any(re.fullmatch(r"[._][^=]*", name) for name in file.relative_to(path).parts):
             if file.suffix.lower() not in FORMATS["parquet"].suffixes:
