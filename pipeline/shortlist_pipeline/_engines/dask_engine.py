@@ -1,20 +1,23 @@
-"""Run block functions as Dask tasks, one stage after another.
+"""Run block functions as Dask tasks. A fit's stages follow one another, and any number of fits run side by side.
 
 A task gets addresses, reads its block from the store and writes its result there; no task waits for another, and no
 data lives on a worker. So a lost worker costs only the tasks it was running, a finished stage is found again by its
-key after a restart, and damaged derived data is made again from its recipe.
+key after a restart, and damaged derived data is made again.
 """
 
-import threading
 import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager, ExitStack, suppress
+from contextvars import copy_context
+from copy import copy
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from shortlist._blocks import Engine, Rows, Shard, Shuffled, fixed_spans, is_lazy, row_bytes, use_engine
+from shortlist_pipeline._engines.batches import Batches
 from shortlist_pipeline._engines.keys import content_key, leaves
+from shortlist_pipeline._engines.scratch import Product, Scope, Scratch
 from shortlist_pipeline._engines.shuffle import StoredShuffle
 from shortlist_pipeline._engines.stages import Stage
 from shortlist_pipeline._store import DamagedData, Location
@@ -26,36 +29,7 @@ T = TypeVar("T")
 
 _SIDE_BY_SIDE = 8
 _MOST_REPAIRS = 64
-_MOST_KEPT_BYTES = 2**30  # of a finished fit's stages that no other fit is known to want
-
-
-class EngineStopped(Exception):
-    """The engine was told to stop."""
-
-
-class _Job:
-    """A stage's work as one object, which Dask sends as it is instead of searching it for keys."""
-
-    def __init__(self, function: Callable[..., Any], items: Sequence[Any], args: tuple[Any, ...], output: Any) -> None:
-        self.function, self.items, self.args, self.output = function, items, args, output
-
-    def __call__(self, number: int) -> Any:
-        result = self.function(self.items[number], *self.args)
-        if isinstance(self.output, Stage):
-            return self.output.write_block(self.items[number], result)
-        return self.output.send(number, result) if isinstance(self.output, StoredShuffle) else result
-
-
-@dataclass
-class _Recipe:
-    """How something stored is made."""
-
-    make: Callable[[], Any]
-    location: Location
-    keep: bool
-    made: bool = False
-    nbytes: float = 0
-    lock: Any = field(default_factory=threading.RLock)
+_MOST_KEPT_BYTES = 2**30  # of a finished job's stages that no other job is known to want
 
 
 class DaskEngine(Engine):
@@ -68,47 +42,82 @@ class DaskEngine(Engine):
         super().__init__(block_rows)
         self.client, self.cache = client, cache
         self._shuffle_folder = cache / "shuffles" / uuid.uuid4().hex
-        self._recipes: dict[str, _Recipe] = {}
-        self._shuffles: dict[str, StoredShuffle] = {}
-        self._running: dict[str, list[Any]] = {}
-        self._cancelled = threading.Event()
+        self._scratch = Scratch()
+        self._begin(Scope(), Batches(client, shows_progress=True))
+
+    def _begin(self, scope: Scope, batches: Batches) -> None:
+        self._scope, self._batches = scope, batches
+        self._costs: dict[str, float] = {}  # the workers' seconds, by the key of what they were spent on
+        self._reading: set[Product] = set()  # the reused shuffles that it has read
+
+    def nested(self) -> Self:
+        """An engine for a part of this one's work, such as a fold or a fit, which may run beside the other parts.
+
+        Its stages are removed when it ends. But a shared stage lasts as long as the stages that it is made from.
+        """
+        engine = copy(self)
+        engine._begin(Scope(self._scope), Batches(self.client, shows_progress=False))
+        return engine
+
+    def on_behalf_of(self, outer: "DaskEngine") -> AbstractContextManager[None]:
+        """What this engine makes in the `with` statement belongs to `outer`, in which it is nested."""
+        return use_engine(self._keeping_in(outer._scope))
 
     def __enter__(self) -> Self:
-        self._scope = use_engine(self)
-        self._scope.__enter__()
+        self._in_use = use_engine(self)
+        self._in_use.__enter__()
         return self
 
     def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
-        self._scope.__exit__(kind, error, traceback)
-        passing = [recipe for recipe in self._recipes.values() if recipe.nbytes and not recipe.keep]
-        # After a failure everything stays, so that the next attempt resumes.
-        bulky = error is None and sum(recipe.nbytes for recipe in passing) > _MOST_KEPT_BYTES
-        for location in (self._shuffle_folder, *(recipe.location for recipe in passing if bulky)):
-            with suppress(OSError):  # a cancelled task may still be writing there
-                location.remove()
+        self._in_use.__exit__(kind, error, traceback)
+        self.close(finished=error is None)
+
+    def close(self, *, finished: bool = True) -> None:
+        """Clear up. The stages of unfinished work stay, so that the next attempt resumes."""
+        while self._reading:
+            self._stop_reading(self._reading.pop())
+        if self._scope.parent:
+            self._scratch.release(self._scope, lambda product: finished and not isinstance(product.make, _Exchange))
+            return
+        passing = {product for product in list(self._scope.products) if product.nbytes and not product.reused}
+        is_bulky = finished and sum(product.nbytes for product in passing) > _MOST_KEPT_BYTES
+        self._scratch.release(self._scope, lambda product: is_bulky and product in passing)
+        with suppress(OSError):  # a cancelled task may still be writing there
+            self._shuffle_folder.remove()
 
     def cancel(self) -> None:
-        """From any thread: make the present and all later stages raise `EngineStopped`."""
-        self._cancelled.set()
-        for futures in list(self._running.values()):
-            self.client.cancel(futures)
+        """From any thread: make this engine's present and later stages raise `EngineStopped`."""
+        self._batches.cancel()
+
+    def clock(self) -> float:
+        """The workers' seconds in this engine's stages. A shared stage counts in full, whichever fit made it."""
+        return sum(list(self._costs.values()))
 
     def collect(self, name: str, function: Callable[..., T], items: Sequence[Any], *args: Any) -> list[T]:
-        return self._run(name, _Job(function, items, args, None))
+        results, self._costs[uuid.uuid4().hex] = self._run(name, partial(_call, function, args), items, args)
+        return results
 
     def map_blocks(
         self, name: str, function: Callable[..., Any], spans: Sequence[slice], *args: Any, shared: bool = False
     ) -> Any:
         stage = Stage.over(self.cache / f"{name}-{content_key(function, spans, args)}", spans)
-        job = _Job(function, spans, args, stage)
-        return self._stored(stage, lambda: stage.finish(self._run(name, job)), keep=shared)
+
+        def make(engine: DaskEngine) -> tuple[Any, float]:
+            layouts, seconds = engine._run(name, partial(_write_block, stage, function, args), spans, args)
+            return stage.finish(layouts, seconds), seconds
+
+        return self._stored(stage, make, self._widest_scope(args) if shared else self._scope, reused=shared)
 
     def scatter(self, rows: Rows) -> Rows:
         if is_lazy(rows):
             return rows
         spans = fixed_spans(rows.shape[0], row_bytes(rows))
         stage = Stage.over(self.cache / f"given-{content_key(rows)}", spans)
-        return self._stored(stage, lambda: stage.finish([stage.write_block(span, rows[span]) for span in spans]), False)
+
+        def make(_: DaskEngine) -> tuple[Any, float]:
+            return stage.finish([stage.write_block(span, rows[span]) for span in spans]), 0.0
+
+        return self._stored(stage, make, self._scope, reused=False)
 
     def shuffle(
         self,
@@ -119,76 +128,150 @@ class DaskEngine(Engine):
         reused: bool = False,
     ) -> Shuffled:
         key = f"{name}-{content_key(function, items, args)}"
-        shuffled = self._shuffles.setdefault(key, StoredShuffle(self._shuffle_folder / key, key))
-        job = _Job(function, items, args, shuffled)
-        self._recipes.setdefault(
-            key, _Recipe(lambda: shuffled.deliver(self._run(name, job)), shuffled.location, reused)
+        product = Product(
+            key,
+            _Exchange(StoredShuffle(self._shuffle_folder / key, key), name, function, items, args),
+            self._shuffle_folder / key,
+            reused,
         )
-        return shuffled
+        # Its description outlives its files, since a shared stage that was made from it may need repair.
+        exchange = self._scratch.hold(product, self._widest_scope(args)).make
+        assert isinstance(exchange, _Exchange)
+        return exchange.shuffled
+
+    def once(self, function: Callable[..., T], *args: Any) -> T:
+        scope = self._widest_scope(args)
+
+        def make(engine: DaskEngine) -> tuple[T, float]:
+            helper = engine._keeping_in(scope)
+            helper._costs = {}
+            with use_engine(helper):
+                return function(*args), helper.clock()
+
+        # Another scope must run the function too, so that it holds the stages behind the result.
+        return self._made(self._scratch.hold(Product(content_key(function, args, id(scope)), make), scope))
+
+    def on_each_machine(self, name: str, function: Callable[..., None], *args: Any) -> None:
+        def make(engine: DaskEngine) -> tuple[None, float]:
+            engine._batches.run_on_each_host(name, partial(function, *args))
+            return None, 0.0
+
+        self._made(self._scratch.hold(Product(content_key(function, args), make), self._scope.lineage[0]))
 
     def run_concurrently(self, function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
-        def on_this_engine(item: Any) -> T:
-            with use_engine(self):
-                return function(item)
-
         pool = ThreadPoolExecutor(_SIDE_BY_SIDE)
         try:
-            return list(pool.map(on_this_engine, items))
+            futures = [pool.submit(copy_context().run, function, item) for item in items]
+            return [future.result() for future in futures]
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
-    def repair(self, damage: DamagedData) -> bool:
-        """Make damaged derived data again. False if it is source data, or was not made through this engine."""
-        recipe = self._recipes.get(damage.stage or "")
-        if recipe is not None:
-            with recipe.lock:
-                recipe.make()
-                recipe.made = True
-        return recipe is not None
+    def _keeping_in(self, scope: Scope) -> Self:
+        engine = copy(self)
+        engine._scope = scope
+        return engine
 
-    def _stored(self, stage: Stage, make: Callable[[], Any], keep: bool) -> Any:
-        recipe = self._recipes.setdefault(stage.location.name, _Recipe(make, stage.location, keep))
-        with recipe.lock:
-            found = stage.finished()
-            result = found[0] if found else make()
+    def _widest_scope(self, args: tuple[Any, ...]) -> Scope:
+        """Where to keep what follows from `args` alone. What reads nothing stored stays with this engine."""
+        stored = [leaf for leaf in leaves(args) if hasattr(leaf, "key")]
+        keys = (getattr(leaf, "stage", None) or leaf.key for leaf in stored)
+        return self._scratch.widest_scope(keys, self._scope) if stored else self._scope
+
+    def _stored(self, stage: Stage, make: Callable[[Any], tuple[Any, float]], scope: Scope, *, reused: bool) -> Any:
+        product = self._scratch.hold(Product(stage.location.name, make, stage.location, reused), scope)
+        result = self._made(product, find=stage.finished)
         outputs = result if isinstance(result, tuple) else (result,)
-        recipe.nbytes = sum(rows.shape[0] * rows.row_bytes for rows in outputs)
+        product.nbytes = sum(rows.shape[0] * rows.row_bytes for rows in outputs)
         return result
 
-    def _run(self, name: str, job: _Job) -> list[Any]:
-        needed = [self._recipes[leaf.key] for leaf in leaves(job.args) if isinstance(leaf, StoredShuffle)]
-        for recipe in needed:
-            with recipe.lock:
-                if not recipe.made:
-                    recipe.make()
-                    recipe.made = True
-        for repairs in range(_MOST_REPAIRS + 1):
+    def _made(self, product: Product, find: Callable[[], tuple[Any, float] | None] = lambda: None) -> Any:
+        with self._batches.holding(product.lock):
+            product.made = product.made or find() or product.make(self)
+            result, self._costs[product.key] = product.made
+        return result
+
+    def _run(
+        self, name: str, work: Callable[[Any], Any], items: Sequence[Any], args: tuple[Any, ...]
+    ) -> tuple[list[Any], float]:
+        """The results, and the workers' seconds with those of the shuffles that had to be made first."""
+        with ExitStack() as reading:
+            shuffles = [leaf for leaf in leaves(args) if isinstance(leaf, StoredShuffle)]
+            shuffling = sum(self._start_reading(shuffled, reading) for shuffled in shuffles)
+            results, seconds = self._repairing(lambda: self._batches.run(name, work, items))
+        return results, shuffling + seconds
+
+    def _repairing(self, attempt: Callable[[], T]) -> T:
+        for _ in range(_MOST_REPAIRS):
             try:
-                results = self._submit(name, job)
-                break
+                return attempt()
             except DamagedData as damage:
-                if repairs == _MOST_REPAIRS or not self.repair(damage):
+                product = self._scratch.get(damage.stage)
+                if product is None:  # source data
                     raise
-        for recipe in needed:
-            if not recipe.keep:
-                recipe.made = False
-                recipe.location.remove()
-        return results
+                with self._batches.holding(product.lock):
+                    product.made = product.make(self)
+        return attempt()
 
-    def _submit(self, name: str, job: _Job) -> list[Any]:
-        from distributed import as_completed  # only here, so that commands on small files start without Dask
+    def _start_reading(self, shuffled: StoredShuffle, reading: ExitStack) -> float:
+        product = self._scratch.get(shuffled.key)
+        assert product is not None, "the engine that began this shuffle has ended"
+        seconds = 0.0
+        with self._batches.holding(product.lock):
+            if product.made is None:
+                product.made = product.make(self)
+                seconds = product.made[1]
+            if product not in self._reading:
+                product.readers += 1
+                if product.reused:
+                    self._reading.add(product)
+                else:
+                    reading.callback(self._stop_reading, product)
+        return seconds
 
-        batch = uuid.uuid4().hex
-        numbers = range(len(job.items))
-        futures = self._running[batch] = self.client.map(job, numbers, key=[(f"{name}-{batch}", n) for n in numbers])
-        try:
-            if not self._cancelled.is_set():
-                for future in as_completed(futures, loop=self.client.loop):
-                    if future.status != "finished" and not self._cancelled.is_set():
-                        future.result()
-            if self._cancelled.is_set():
-                raise EngineStopped(name)
-            return self.client.gather(futures)
-        finally:
-            for future in self._running.pop(batch):
-                future.release()
+    @staticmethod
+    def _stop_reading(product: Product) -> None:
+        with product.lock:
+            product.readers -= 1
+            if not product.readers:
+                product.erase()
+
+
+class _Exchange:
+    """How a shuffle is made."""
+
+    def __init__(
+        self,
+        shuffled: StoredShuffle,
+        name: str,
+        function: Callable[..., dict[int, Shard]],
+        items: Sequence[Any],
+        args: tuple[Any, ...],
+    ) -> None:
+        self.shuffled, self._name, self._function, self._items, self._args = shuffled, name, function, items, args
+
+    def __call__(self, engine: DaskEngine) -> tuple[None, float]:
+        for _ in range(_MOST_REPAIRS):
+            try:
+                return None, self._attempt(engine)
+            except DamagedData as damage:
+                if damage.stage != self.shuffled.key:
+                    raise
+        return None, self._attempt(engine)
+
+    def _attempt(self, engine: DaskEngine) -> float:
+        send = partial(_send, self.shuffled, self._function, self._args)
+        sent, seconds = engine._run(self._name, send, list(enumerate(self._items)), self._args)
+        return seconds + self.shuffled.deliver(sent, partial(engine._batches.run, f"{self._name}-relay"))
+
+
+def _call(function: Callable[..., T], args: tuple[Any, ...], item: Any) -> T:
+    return function(item, *args)
+
+
+def _write_block(stage: Stage, function: Callable[..., Any], args: tuple[Any, ...], span: slice) -> Any:
+    return stage.write_block(span, function(span, *args))
+
+
+def _send(shuffled: StoredShuffle, function: Callable[..., Any], args: tuple[Any, ...], sender: tuple[int, Any]) -> Any:
+    number, item = sender
+    return shuffled.send(number, function(item, *args))

@@ -3,15 +3,20 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
-from shortlist._blocks import Engine, row_bytes
+import numpy as np
+
+from shortlist._blocks import Engine
 from shortlist_pipeline._engines.clock import working_seconds
-from shortlist_pipeline._engines.keys import content_key
+from shortlist_pipeline._engines.keys import content_key, leaves
 from shortlist_pipeline._engines.stages import Stage
 from shortlist_pipeline._store import DamagedData, Location
 
-_MEMORY_BYTES = 2**27
+T = TypeVar("T")
+
+_MEMORY_BYTES = 2**28
 _MOST_RESULTS = 128
 _WORTH_STORING_SECONDS = 0.015  # reading a result back takes about this long
 
@@ -38,18 +43,25 @@ class SharingEngine(Engine):
             return super().map_blocks(name, function, spans, *args)
         key = f"{name}-{content_key(function, spans, args)}"
         stage = Stage(self.cache / key, 0, 0) if self.cache else None
+        return self._shared(key, partial(super().map_blocks, name, function, spans, *args), stage)
+
+    def once(self, function: Callable[..., T], *args: Any) -> T:
+        return self._shared(content_key(function, args), partial(function, *args), None)
+
+    def _shared(self, key: str, make: Callable[[], Any], stage: Stage | None) -> Any:
         with _lock:
-            found = _recent[key][:2] if key in _recent else None
-        if found := found or (_load(stage) if stage else None):
-            result, seconds = found
+            recent = _recent.get(key)
+        if found := recent or (_load(stage) if stage else None):
+            result, seconds = found[:2]
             self.saved_seconds += seconds
         else:
             start = self.clock()
-            result = super().map_blocks(name, function, spans, *args)
+            result = make()
             seconds = self.clock() - start
             if stage and seconds > _WORTH_STORING_SECONDS:
                 stage.finish([stage.write_block(slice(0, 0), result)], seconds)
-        _remember(key, result, seconds)
+        size = recent[2] if recent else sum(leaf.nbytes for leaf in leaves(result) if isinstance(leaf, np.ndarray))
+        _remember(key, result, seconds, size)
         return result
 
 
@@ -63,8 +75,7 @@ def _load(stage: Stage) -> tuple[Any, float] | None:
     return None
 
 
-def _remember(key: str, result: Any, seconds: float) -> None:
-    size = sum(rows.shape[0] * row_bytes(rows) for rows in (result if isinstance(result, tuple) else (result,)))
+def _remember(key: str, result: Any, seconds: float, size: float) -> None:
     with _lock:
         _recent[key] = (result, seconds, size)
         _recent.move_to_end(key)

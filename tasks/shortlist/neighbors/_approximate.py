@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from shortlist._blocks import Buckets, Rows, Shuffled, bucket, map_blocks, shuffle, spans
+from shortlist._blocks import Buckets, Rows, Shuffled, bucket, is_sparse, map_blocks, on_each_machine, shuffle, spans
 from shortlist._blocks.engine import Shard
 from shortlist._blocks.rows import runs
 from shortlist._random import derive_seed
-from shortlist.neighbors._descent import descend
+from shortlist.neighbors._descent import compile_pynndescent, descend, is_worth_descending
 from shortlist.neighbors._distances import NOT_FOUND, Neighbors, keep_nearest, without_self
 from shortlist.neighbors._exact import nearest, scan
-from shortlist.neighbors._partition import MOST_CELLS_PER_ROW, Cells
+from shortlist.neighbors._partition import MOST_CELL_ROWS, MOST_CELLS_PER_ROW, Cells
 
 
 def _spans(queries: Rows, k: int) -> list[slice]:
@@ -18,6 +18,8 @@ def _spans(queries: Rows, k: int) -> list[slice]:
 
 def search_rows(X: Rows, cells: Cells, k: int, seed: int) -> tuple[Rows, Rows]:
     blocks = _spans(X, k)
+    if not is_sparse(X) and is_worth_descending(min(X.shape[0], MOST_CELL_ROWS), X.shape[1]):
+        on_each_machine("compile-pynndescent", compile_pynndescent, X.shape[1])
     rows = bucket("fill-cells", X, cells.members)
     found = shuffle("pynndescent", _descend_cell, range(cells.n_parts), rows, k + 1, seed, blocks[0].stop)
     return map_blocks("merge-neighbors", _merge_own, blocks, found, X, k, shared=True)

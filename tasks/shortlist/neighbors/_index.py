@@ -1,12 +1,15 @@
 """The training rows as something to search, and the choice between exact and approximate search."""
 
 import warnings
+from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
 
 from shortlist._blocks import (
+    BLOCK_BYTES,
     Rows,
     block_of,
     collect,
@@ -15,6 +18,7 @@ from shortlist._blocks import (
     is_lazy,
     is_sparse,
     map_blocks,
+    once,
     row_bytes,
     spans,
 )
@@ -31,6 +35,9 @@ from shortlist.neighbors._partition import Cells, partition
 POOR_RECALL = 0.9
 WORTH_APPROXIMATING_ONCE_STARTED = 2**13  # rows, where other work pays for pynndescent's start-up anyway
 _RECALL_SAMPLE = 256
+_TASK_COST = 1e11  # of one task of an exact search, in the units of `pair_cost`: some seconds
+_LEAST_TASK_ROWS = 2**11  # each task prepares all of the source, which costs as much as a few hundred queries
+_TREE_TASK_ROWS = 2**15
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,19 +58,19 @@ class NeighborIndex:
 
     def graph(self, n_neighbors: int) -> Graph:
         """Each row's nearest other rows: `n_neighbors` of them, or all if there are fewer."""
-        n = self.X.shape[0]
-        k = min(n_neighbors, n - 1)
-        if self.cells is None or not k:
-            return Graph(*map_blocks("neighbors", _search_own, self._spans(self.X, k), self.X, k, shared=True))
-        indices, distances = search_rows(self.X, self.cells, k, self.seed)
-        recall = self._recall(distances, k)
-        if recall < POOR_RECALL:
+        graph = self._graph(min(n_neighbors, self.X.shape[0] - 1))
+        if graph.recall is not None and graph.recall < POOR_RECALL:
             warnings.warn(
-                f"The approximate search found only {recall:.0%} of the true neighbours of a sample of rows. "
+                f"The approximate search found only {graph.recall:.0%} of the true neighbours of a sample of rows. "
                 "Results may suffer; choose exact neighbours if there is time, or fewer features.",
                 stacklevel=2,
             )
-        return Graph(indices, distances, recall)
+        return graph
+
+    def _graph(self, k: int) -> Graph:
+        if self.cells is None or not k:
+            return Graph(*map_blocks("neighbors", _search_own, self._spans(self.X, k), self.X, k, shared=True))
+        return once(_approximate_graph, self.X, self.cells, k, self.seed)
 
     def query(self, queries: Rows, n_neighbors: int) -> Graph:
         """Each query's nearest rows: `n_neighbors` of them, or all if there are fewer."""
@@ -74,19 +81,29 @@ class NeighborIndex:
             )
         return Graph(*search_queries(queries, self.X, self.cells, k))
 
-    @staticmethod
-    def _spans(queries: Rows, k: int) -> list[slice]:
+    def _spans(self, queries: Rows, k: int) -> list[slice]:
         # Queries in memory are cut into pieces by the search itself, which then prepares the source only once.
-        n = queries.shape[0]
-        return spans(n, 2 * row_bytes(queries) + 32 * k) if is_lazy(queries) else [slice(0, n)]
+        if not is_lazy(queries):
+            return [slice(0, queries.shape[0])]
+        n, d = self.X.shape
+        cost = n * pair_cost(int(row_bytes(self.X) / 12) if is_sparse(self.X) else d)
+        most_rows = _TREE_TASK_ROWS if d <= TREE_FEATURES else max(_TASK_COST / cost, _LEAST_TASK_ROWS)
+        return spans(queries.shape[0], max(2 * row_bytes(queries) + 32 * k, BLOCK_BYTES / most_rows))
 
-    def _recall(self, distances: Rows, k: int) -> float:
-        """The share of the neighbours found that are no farther than the true k-th, so that ties count as found."""
-        n = self.X.shape[0]
-        rows = sample_rows(n, _RECALL_SAMPLE, derive_seed(self.seed, "recall"))
-        blocks = fixed_spans(n, row_bytes(self.X))
-        true = merge(collect("check-recall", nearest_in_span, blocks, gather(self.X, rows), self.X, k + 1), k + 1)
-        return float(np.mean(gather(distances, rows) <= true[1][:, -1:]))
+
+def _approximate_graph(X: Rows, cells: Cells, k: int, seed: int) -> Graph:
+    indices, distances = search_rows(X, cells, k, seed)
+    return Graph(indices, distances, sampled_recall(X, distances, seed))
+
+
+def sampled_recall(X: Rows, distances: Rows, seed: int) -> float:
+    """The share of the neighbours found that are no farther than the true k-th, so that ties count as found."""
+    n, k = distances.shape
+    rows = sample_rows(n, _RECALL_SAMPLE, derive_seed(seed, "recall"))
+    true = merge(
+        collect("check-recall", nearest_in_span, fixed_spans(n, row_bytes(X)), gather(X, rows), X, k + 1), k + 1
+    )
+    return float(np.mean(gather(distances, rows) <= true[1][:, -1:]))
 
 
 def _search(span: slice, queries: Rows, X: Rows, k: int) -> Neighbors:
@@ -107,11 +124,20 @@ def prefers_approximate(X: Rows) -> bool:
     return n * n * pair_cost(d) > 2e12
 
 
+#: Within a sweep, gives the index of rows whose search is shared, or `None`. It is told whether to approximate.
+index_provider: ContextVar[Callable[[Rows, bool], NeighborIndex | None] | None] = ContextVar("index", default=None)
+
+
 def build_index(X: Rows, method: str = "auto", random_state: Any = None) -> NeighborIndex:
-    if method == "exact" or (method == "auto" and not prefers_approximate(X)):
-        return NeighborIndex(X)
-    seed = as_seed(random_state)
-    return NeighborIndex(X, partition(X, seed), seed)
+    approximate = method == "approximate" or (method == "auto" and prefers_approximate(X))
+    provide = index_provider.get()
+    if provide and (index := provide(X, approximate)):
+        return index
+    return own_index(X, approximate, as_seed(random_state) if approximate else 0)
+
+
+def own_index(X: Rows, approximate: bool, seed: int) -> NeighborIndex:
+    return NeighborIndex(X, once(partition, X, seed), seed) if approximate else NeighborIndex(X)
 
 
 def knn_graph(

@@ -1,25 +1,26 @@
 """The estimators give their in-memory results as Dask graphs, on real worker processes."""
 
+import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
+from distributed import Client, get_task_stream
 from scipy import sparse
 from sklearn.base import clone
 
 from shortlist import CIMAP, HALE, IPAL, PLKNN, noise
-from shortlist._blocks import is_lazy, lookup, spans, take_rows, to_dense, use_engine
+from shortlist._blocks import is_lazy, lookup, map_blocks, reorder, scatter, spans, take_rows, to_dense, use_engine
 from shortlist._preparation import fit_preparation
 from shortlist.neighbors import knn_graph
-from shortlist_pipeline._engines import DaskEngine, EngineStopped, SharingEngine, sharing_engine
+from shortlist_pipeline._engines import DaskEngine, EngineStopped, SharingEngine, sharing_engine, shuffle
 from shortlist_pipeline._store import DamagedData, Location, write_store
 from support.generated import multi_label_data, partial_label_data
 
 
 @pytest.fixture(scope="module")
 def client():
-    from distributed import Client
-
     with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as client:
         yield client
 
@@ -101,6 +102,100 @@ def test_a_block_is_sent_only_the_rows_that_it_points_to(client, tmp_path):
         assert len(rows) == len(np.unique(pointers[span]))
         np.testing.assert_array_equal(rows[local], X[pointers[span]])
     assert not list((tmp_path / "cache/shuffles").iterdir())
+
+
+def numbered_shards(sender, n_destinations):
+    return {7 * to: (np.full(1 + to % 3, sender),) for to in range(n_destinations) if (sender + to) % 5}
+
+
+@pytest.mark.parametrize("relay_bytes", [1000, 10**6])
+def test_relays_keep_every_shard_in_order_with_far_fewer_reads(tmp_path, monkeypatch, relay_bytes):
+    monkeypatch.setattr(shuffle, "FAN_IN", 4)
+    monkeypatch.setattr(shuffle, "BLOCK_BYTES", relay_bytes * 4)
+    reads, read_ranges = [], Location.read_ranges
+    monkeypatch.setattr(Location, "read_ranges", lambda at, ranges: reads.extend(ranges) or read_ranges(at, ranges))
+    shuffled, sent = (
+        shuffle.StoredShuffle(Location(tmp_path), "key"),
+        [numbered_shards(n, 70) for n in range(61)] + [{}],
+    )
+    indexes = [shuffled.send(*sender) for sender in enumerate(sent)]
+    shuffled.deliver(indexes, lambda work, items: ([work(item) for item in items], 0))
+    for to in range(0, 7 * 71, 7):
+        assert [s[0].tolist() for s in shuffled.shards(to)] == [own[to][0].tolist() for own in sent if to in own]
+    assert len(reads) < sum(map(len, sent)) / 3
+    assert len(list(tmp_path.iterdir())) == 2  # the last relays' files, and the table
+
+
+@pytest.mark.parametrize("place", [0, 9, 17, 25, -1])
+def test_any_altered_byte_of_a_shuffle_is_noticed(tmp_path, place):
+    shuffled = shuffle.StoredShuffle(Location(tmp_path), "key")
+    shuffled.deliver([shuffled.send(0, {3: (np.arange(4),)})], None)
+    content = bytearray((tmp_path / "0/0").read_bytes())
+    content[place] ^= 1
+    (tmp_path / "0/0").write_bytes(content)
+    with pytest.raises(DamagedData):
+        shuffled.shards(3)
+
+
+def test_rows_reach_their_blocks_through_relays_on_the_workers(client, tmp_path, monkeypatch):
+    monkeypatch.setattr(shuffle, "FAN_IN", 2)
+    rows, order = np.arange(60.0)[:, None], np.random.default_rng(0).permutation(60)
+    with DaskEngine(client, Location(tmp_path), 10) as engine, get_task_stream(client) as tasks:
+        assert_same(reorder("test", engine.scatter(rows), engine.scatter(order)), rows[order])
+    assert any("send-relay" in task["key"][0] for task in tasks.data)
+
+
+def counted(span, rows, folder):
+    Path(folder, uuid.uuid4().hex).touch()
+    return rows[span] + 1
+
+
+def test_fits_at_once_make_a_stage_once_and_it_lasts_as_long_as_its_input(client, tmp_path):
+    (tmp_path / "calls").mkdir()
+
+    def stages():
+        return sorted(path.name.partition("-")[0] for path in (tmp_path / "cache").glob("*-*"))
+
+    def fit(number):
+        with fold.nested() as engine:
+            with engine.on_behalf_of(fold):
+                rows = scatter(np.arange(4))
+            graph = map_blocks("graph", counted, [slice(0, 4)], rows, str(tmp_path / "calls"), shared=True)
+            own = map_blocks("own", counted, [slice(0, 4)], scatter(np.full(4, number)), str(tmp_path), shared=True)
+            return (graph[:] + own[:]).tolist(), engine.clock() > 0
+
+    with DaskEngine(client, Location(tmp_path / "cache")) as run, ThreadPoolExecutor(4) as pool:
+        fold = run.nested()
+        assert list(pool.map(fit, range(6))) == [([n + 2, n + 3, n + 4, n + 5], True) for n in range(6)]
+        assert len(list((tmp_path / "calls").iterdir())) == 1
+        assert stages() == ["given", "graph"]
+        fold.close()
+        assert stages() == []
+
+
+def test_a_stage_stays_while_another_fit_holds_it_or_after_a_failure(client, tmp_path):
+    with DaskEngine(client, Location(tmp_path)) as run:
+        first, second = run.nested(), run.nested()
+        rows = [engine.scatter(np.arange(3)) for engine in (first, second)]
+        first.close()
+        second.close(finished=False)
+    assert rows[1][:].tolist() == [0, 1, 2]
+
+
+def test_cancelling_one_fit_leaves_the_others_alone(client, tmp_path):
+    with DaskEngine(client, Location(tmp_path)) as run:
+        first, second = run.nested(), run.nested()
+        first.cancel()
+        with pytest.raises(EngineStopped):
+            first.collect("test", abs, [-1])
+        assert second.collect("test", abs, [-1]) == [1]
+
+
+def test_a_machine_is_prepared_by_one_of_its_workers(client, tmp_path):
+    with DaskEngine(client, Location(tmp_path / "cache")) as run:
+        for engine in (run.nested(), run.nested()):
+            engine.on_each_machine("test", counted, slice(0, 1), np.arange(1), str(tmp_path))
+    assert len(list(tmp_path.iterdir())) == 1
 
 
 def test_stages_are_reused_and_damaged_ones_made_again(client, tmp_path):

@@ -1,0 +1,124 @@
+"""A search over all rows gives each fold the neighbours that it would find alone."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+from shortlist._preparation import fit_preparation, unit_rows
+from shortlist.neighbors import _folds, _partition
+from shortlist.neighbors._folds import FoldSearch
+from shortlist.neighbors._index import build_index
+from support import literal
+
+
+@pytest.fixture(autouse=True, scope="module")
+def share_small_searches():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_folds, "_LEAST_EXACT_COST", 0)
+        patch.setattr(_partition, "MOST_CELL_ROWS", 500)
+        yield
+
+
+@pytest.fixture
+def searched_alone(monkeypatch):
+    """Counts the calls in which a fold gave up on the shared search."""
+    calls, alone = [], _folds._FoldIndex._alone
+    monkeypatch.setattr(_folds._FoldIndex, "_alone", lambda index: calls.append(index) or alone(index))
+    return calls
+
+
+def search(X, is_test, scale, k, method="exact", view=lambda rows: rows):
+    """The training and test rows as the method sees them, and the neighbours that each get."""
+    train_rows, test_rows = np.flatnonzero(~is_test), np.flatnonzero(is_test)
+    own = fit_preparation(X[train_rows], scale)
+    train, test = own.apply(X[train_rows]), own.apply(X[test_rows])
+    with FoldSearch(X, fit_preparation(X, scale), own, train, train_rows, 0.8, 0).serving(test, test_rows):
+        index = build_index(view(train), method, 1)
+        return view(train), view(test), index.graph(k), index.query(view(test), k)
+
+
+def assert_exact(train, test, graph, found, k):
+    alone = build_index(train, "exact")
+    for actual, expected in ((graph, alone.graph(k)), (found, alone.query(test, k))):
+        np.testing.assert_array_equal(actual.indices, expected.indices)
+        np.testing.assert_array_equal(actual.distances, expected.distances)
+
+
+def recall(distances, train, queries=None):
+    return np.mean(distances <= literal.neighbors(train, distances.shape[1], queries)[1][:, -1:] * (1 + 1e-12))
+
+
+def clustered(n):
+    rng = np.random.default_rng(0)
+    return (2 * rng.normal(size=(12, 6))[rng.integers(12, size=n)] + rng.normal(size=(n, 6))) @ rng.normal(size=(6, 14))
+
+
+@pytest.mark.parametrize("scale", ["none", "unit", "minmax", "standard"])
+@given(
+    st.integers(0, 10**6),
+    st.integers(5, 200),
+    st.sampled_from([1, 3, 12]),
+    st.integers(1, 12),
+    st.sampled_from(["plain", "ties", "copies", "offset", "outliers", "gaps", "sparse"]),
+    st.booleans(),
+    st.booleans(),
+)
+def test_an_exact_search_gives_the_same_bits(scale, seed, n, d, k, kind, is_clustered, unit):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, d))
+    is_test = np.argsort(np.argsort(X[:, 0] if is_clustered else rng.random(n))) < n // 5
+    X = {
+        "plain": X,
+        "ties": X.round() * 0.1,
+        "copies": X[rng.integers(1 + n // 30, size=n)],
+        "offset": (X + 1e6).astype(np.float32),
+        "outliers": X * np.where(rng.random((n, d)) < 0.01, 50, 1),
+        "gaps": np.where(rng.random((n, d)) < 0.1, np.nan, X),
+        "sparse": sparse.csr_array(X * (X > 0)),
+    }[kind]
+    assert_exact(*search(X, is_test, scale, k, view=unit_rows if unit else lambda rows: rows), k)
+
+
+@pytest.mark.parametrize("scale", ["none", "minmax", "standard"])
+def test_few_rows_of_a_random_fold_are_searched_again(scale, searched_alone, monkeypatch):
+    asked, query = [], _folds.NeighborIndex.query
+    monkeypatch.setattr(_folds.NeighborIndex, "query", lambda *a: asked.append(len(a[1])) or query(*a))
+    found = search(clustered(1500), np.arange(1500) % 5 == 0, scale, 10)
+    assert not searched_alone and sum(asked) < 150
+    assert_exact(*found, 10)
+
+
+def test_a_feature_that_shrinks_in_the_fold_brings_in_rows_from_beyond_the_list():
+    X, is_test = clustered(600)[:, :3], np.arange(600) % 5 == 0
+    X[:, 0] = np.where(is_test, X[:, 0].mean(), X[:, 0])  # so the training rows spread more than all rows do
+    X[0, 1:] *= 30
+    assert_exact(*search(X, is_test, "standard", 10), 10)
+
+
+@pytest.mark.parametrize(("scale", "view"), [("none", np.array), ("minmax", np.array), ("standard", unit_rows)])
+def test_an_approximate_search_serves_training_and_test_rows_in_the_folds_scale(scale, view, searched_alone):
+    train, test, graph, found = search(clustered(1500), np.arange(1500) % 5 == 0, scale, 10, "approximate", view)
+    assert not searched_alone
+    assert graph.recall == pytest.approx(recall(graph.distances, train), abs=0.02) and graph.recall > 0.95
+    assert recall(found.distances, train, test) > 0.95
+    assert (graph.indices != np.arange(len(train))[:, None]).all()
+    for rows, each in ((train, graph), (test, found)):
+        np.testing.assert_allclose(each.distances, np.linalg.norm(train[each.indices] - rows[:, None], axis=2))
+
+
+def test_a_test_row_that_distorts_the_overall_scale_costs_no_recall(searched_alone):
+    X = clustered(1500)[:, :4]
+    X[0, :2] *= 1000
+    train, _, graph, _ = search(X, np.arange(1500) % 5 == 0, "minmax", 10, "approximate")
+    assert searched_alone and recall(graph.distances, train) > 0.95
+
+
+def test_other_rows_and_other_queries_are_searched_for_themselves():
+    X, rows = clustered(300), np.arange(240)
+    own = fit_preparation(X[rows])
+    with FoldSearch(X, fit_preparation(X), own, X[rows], rows, 0.8, 0).serving(X[240:], np.arange(240, 300)):
+        other_rows, other_queries = build_index(X[60:]).graph(3), build_index(X[rows]).query(X[240:] + 1, 3)
+    np.testing.assert_array_equal(other_rows.indices, literal.neighbors(X[60:], 3, None)[0])
+    np.testing.assert_array_equal(other_queries.indices, literal.neighbors(X[rows], 3, X[240:] + 1)[0])
