@@ -22,10 +22,11 @@ LEARNERS = (
     "PartialLabelClassifier",
     "PartialMultiLabelClassifier",
 )
+VOTE_LEARNERS = ("VoteClassifier", "Majority", "DawidSkene")  # they take votes, so the shared checks do not apply
 SAMPLERS = ("CIMAP", "CandidateBalancer")
 ESTIMATORS = LEARNERS + SAMPLERS
 
 
 def estimator_class(name: str) -> Any:
-    """The class with this name in `ESTIMATORS`."""
+    """The class with this name in `ESTIMATORS` or `VOTE_LEARNERS`."""
     return getattr(shortlist, name)

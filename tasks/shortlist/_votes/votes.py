@@ -148,4 +148,7 @@ def union(block: sparse.csr_array, n_labels: int) -> sparse.csr_array:
     only_excluded = np.flatnonzero((np.diff(named.indptr) == 0) & (np.diff(excluded.indptr) > 0))
     rows, labels = np.nonzero(~excluded[only_excluded].toarray())
     rest = sparse.csr_array((np.ones(len(rows), dtype=bool), (only_excluded[rows], labels)), shape=shape)
-    return (named + rest).astype(np.int32)
+    both = named + rest
+    return sparse.csr_array(
+        (np.ones(both.nnz, np.int32), both.indices.astype(np.int32), both.indptr.astype(np.int32)), shape
+    )
