@@ -26,6 +26,7 @@ from ._recommended.balancer import CandidateBalancer as CandidateBalancer
 from ._recommended.partial_label import PartialLabelClassifier as PartialLabelClassifier
 from ._recommended.partial_multi_label import PartialMultiLabelClassifier as PartialMultiLabelClassifier
 from ._samplers.cimap import CIMAP as CIMAP
+from ._table_encoder import TableEncoder as TableEncoder
 from ._votes.baselines import DawidSkene as DawidSkene
 from ._votes.baselines import Majority as Majority
 from ._votes.classifier import VoteClassifier as VoteClassifier

@@ -1,11 +1,15 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from scipy.spatial.distance import pdist
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, Normalizer, StandardScaler
+from sklearn.preprocessing import MinMaxScaler, Normalizer, StandardScaler, normalize
 
+from shortlist import PLKNN, read
+from shortlist._blocks import to_dense
 from shortlist._preparation import fit_preparation
 
 SCALERS = {"none": "passthrough", "minmax": MinMaxScaler(), "standard": StandardScaler(), "unit": Normalizer()}
@@ -45,3 +49,64 @@ def test_a_feature_that_is_always_missing_becomes_zero():
     X = np.array([[np.nan, 1], [np.nan, 3]], dtype=np.float32)
     prepared = fit_preparation(X, "minmax").apply(X)
     assert prepared.tolist() == [[0, 0], [0, 1]] and prepared.dtype == np.float32
+
+
+def remarks(n=200):
+    """The class follows from one word and one number together. The other words and numbers are noise."""
+    rng = np.random.default_rng(0)
+    calls, heavy = rng.integers(2, size=(2, n))
+    noise = rng.choice([f"w{word}x{word}" for word in range(300)], (n, 4))
+    return pd.DataFrame(
+        {
+            "weight": 5000 + 1000 * heavy + rng.normal(0, 100, n),
+            "remark": [
+                " ".join([("hooting", "trilling")[call], *words]) for call, words in zip(calls, noise, strict=True)
+            ],
+            "serial": np.where(rng.random(n) < 0.1, np.nan, rng.normal(0, 1e6, n)),
+            "site": rng.choice(["marsh", "wood", "field"], n),
+            "truth": 2 * calls + heavy,
+        }
+    )
+
+
+def test_ngrams_get_scikit_learns_weights_from_the_training_rows_alone(monkeypatch):
+    data = read(remarks(), features="remark")
+    monkeypatch.setattr("shortlist._blocks.engine.BLOCK_BYTES", 10_000)
+    prepared, half = fit_preparation(data.X[:50], "none", data.schema).apply(data.X), data.X.shape[1] // 2
+    for part in (np.arange(half), np.arange(half, 2 * half)):
+        seen = part[data.X[:50][:, part].sum(axis=0) > 0]
+        expected = TfidfTransformer().fit(data.X[:50][:, seen]).transform(data.X[:, seen]) / np.sqrt(2)
+        np.testing.assert_allclose(prepared[:, seen].toarray(), expected.toarray(), atol=1e-6)
+        assert prepared[:, part].nnz == expected.nnz
+
+
+@pytest.mark.parametrize("scale", SCALERS)
+def test_neither_text_nor_numbers_drown_the_other(scale):
+    data = read(remarks())
+    X, y = fit_preparation(data.X[:150], scale, data.schema).apply(data.X), data.truth.argmax(axis=1)
+    assert sparse.issparse(X)
+    assert PLKNN(n_neighbors=5).fit(X[:150], y[:150]).score(X[150:], y[150:]) >= 0.7  # 0.5 by either kind alone
+
+
+def test_dense_and_sparse_rows_with_text_are_prepared_alike():
+    data = read(remarks(), text_width=256)
+    preparation = fit_preparation(data.X, "none", data.schema)
+    np.testing.assert_array_equal(preparation.apply(data.X), preparation.apply(sparse.csr_array(data.X)).toarray())
+
+
+@pytest.mark.parametrize("scale", SCALERS)
+@pytest.mark.parametrize("options", [{"drop": "remark"}, {"text_width": 256}, {}])
+def test_new_rows_return_to_their_sources_units(scale, options):
+    data = read(remarks(20).fillna(0), **options)
+    preparation = fit_preparation(data.X, scale, data.schema)
+    prepared = preparation.apply(data.X)
+    assert (preparation.in_own_units(prepared, data.X) != data.X).sum() == 0
+    between = preparation.in_own_units((prepared[:10] + prepared[10:]) / 2, data.X[:10])
+    assert type(between) is type(data.X)
+    between, given = to_dense(between), to_dense(data.X)
+    if scale != "unit":
+        np.testing.assert_allclose(between[:, 0], (given[:10, 0] + given[10:, 0]) / 2)
+    if "drop" not in options:  # weighted again, the text points between its two sources
+        text, mean = slice(1, data.schema["encodings"][1]["words"] + 1), to_dense(prepared[:10] + prepared[10:])
+        again = preparation.apply(between)
+        np.testing.assert_allclose(normalize(again[:, text]), normalize(mean[:, text]), atol=1e-6)

@@ -14,6 +14,8 @@ from .options import ReadOptions as ReadOptions
 from .reading import read as read
 from .reading import source_files as source_files
 from .reading import stream as stream
+from .records import RecordEncoder as RecordEncoder
+from .records import are_records as are_records
 from .schema import VERSION as VERSION
 from .schema import listed as listed
 from .table import shown as shown

@@ -99,7 +99,7 @@ class ColumnProfile:
             return {"kind": "vector", "width": width}
         most = MAX_SPELLINGS if is_declared else MAX_CATEGORIES
         are_many = self._categories is None or len(self._categories) > most
-        words_in = [_WORD.findall(text[:_ENOUGH_TO_JUDGE].casefold()) for text in set(sample)]
+        words_in = [_WORD.findall(text[:_ENOUGH_TO_JUDGE]) for text in set(map(str.casefold, sample))]
         if (are_many or len(words_in) > len(sample) / 2) and np.mean([len(each) for each in words_in]) >= 3:
             return {"kind": "text"}
         if (are_many or self._are_identifiers()) and _words_recur(words_in):

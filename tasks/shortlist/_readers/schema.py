@@ -16,15 +16,13 @@ import pyarrow as pa
 from shortlist._errors import InputError, did_you_mean
 from shortlist._readers import values
 from shortlist._readers.kinds import CODE_FEATURES, ColumnProfile
-from shortlist._readers.layout import Encoding, Schema, feature_names, width_of
+from shortlist._readers.layout import Encoding, Schema, width_of
 from shortlist._readers.limits import check_limit
 from shortlist._readers.options import ReadOptions
 from shortlist._readers.roles import Roles
 from shortlist._readers.sentences import SentenceModel
 from shortlist._readers.survey import ColumnSurvey
 from shortlist._readers.table import Table, shown
-
-__all__ = ["Encoding", "Schema", "feature_names", "width_of"]
 
 VERSION = 2
 
@@ -128,7 +126,7 @@ def _complete_texts(texts: list[tuple[Encoding, int]], options: ReadOptions) -> 
     model = SentenceModel.find(options.embed) if options.embed else None
     for encoding, size in texts:
         wanted = min(_NGRAMS_PER_BYTE * size, _MOST_NGRAMS, _MOST_NGRAMS_IN_ALL // len(texts))
-        width = max(1 << (wanted - 1).bit_length(), 4 * _WIDEST_DENSE_TEXT)
+        width = options.text_width or max(1 << (wanted - 1).bit_length(), 4 * _WIDEST_DENSE_TEXT)
         encoding.update(width=width, words=width // 2, characters=width - width // 2)
         if model:
             encoding.update(width=width + model.width, model=asdict(model))
