@@ -9,6 +9,7 @@ from distributed import Client
 
 from shortlist import __version__
 from shortlist._errors import InputError
+from shortlist_pipeline._code import code_digest
 from shortlist_pipeline._messages import log
 from shortlist_pipeline._store import Location
 
@@ -19,7 +20,7 @@ _SHARE = (
 
 
 def check_workers(client: Client) -> int:
-    """Check that the scheduler and every worker have our version of `shortlist`, and count the workers."""
+    """Check that the scheduler and every worker have our version, and the workers our very code. Counts the workers."""
 
     def installed_version() -> str | None:  # nested, so that it travels by value to a worker that lacks this module
         try:
@@ -36,6 +37,12 @@ def check_workers(client: Client) -> int:
             raise InputError(
                 f"The {machine} has {has}, but this is shortlist {__version__}. "
                 "Install the same version on every machine and restart it."
+            )
+    for address, digest in client.run(code_digest).items():
+        if digest != code_digest():
+            raise InputError(
+                f"The worker {address} has other code than this shortlist {__version__}. "
+                "Install the same code on every machine and restart the workers."
             )
     if any(threads > 1 for threads in client.nthreads().values()):
         log.warning(

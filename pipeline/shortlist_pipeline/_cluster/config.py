@@ -59,7 +59,7 @@ class ClusterConfig(Section):
 
     @property
     def patience(self) -> float:
-        """Seconds to wait for the first worker: a job queue may take long to grant one."""
+        """Seconds to wait for a worker: a job queue may take long to grant one."""
         return self.wait or {"local cluster": 120, "running scheduler": 15, "cluster class": 3600}[self.kind]
 
     @field_validator("workers", mode="before")

@@ -1,6 +1,5 @@
 """Start or join a cluster. One that was started here is always shut down; one that was joined never is."""
 
-import asyncio
 import logging
 import ssl
 import time
@@ -12,18 +11,24 @@ from typing import Any
 
 import dask
 from dask.system import CPU_COUNT
-from distributed import Client, LocalCluster, Security
-from distributed.system import MEMORY_LIMIT
+from dask.utils import key_split
+from distributed import Client, KilledWorker, LocalCluster, Security
 
 from shortlist._errors import InputError
+from shortlist._toolkit import memory_limit
 from shortlist_pipeline._cluster.config import ClusterConfig
-from shortlist_pipeline._messages import log
+from shortlist_pipeline._cluster.fleet import Fleet
+from shortlist_pipeline._cluster.jobs import JobFleet
+from shortlist_pipeline._cluster.keeper import MEMORY_REMEDY, Keeper
+from shortlist_pipeline._messages import Stopped, log
 
 _CONNECT_SECONDS = 5
-_END_SECONDS = 1
 _LEAST_WORKER_BYTES = 2**30
 _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
-_LOCAL_SETTINGS = {
+# By Dask's default glibc hands freed memory back at once, and the page faults make small fits take half as long again.
+_ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": 2**27, "MALLOC_MMAP_THRESHOLD_": 2**25}
+_STARTED_SETTINGS = {f"distributed.nanny.pre-spawn-environ.{name}": value for name, value in _ALLOCATOR.items()}
+_LOCAL_SETTINGS: dict[str, Any] = {
     # The scheduler shares the workers' cores, and whatever wakes on a worker takes the GIL from the fits.
     "distributed.admin.tick.interval": "500ms",
     "distributed.admin.system-monitor.interval": "2s",
@@ -37,31 +42,57 @@ _LOCAL_SETTINGS = {
 @contextmanager
 def connect(config: ClusterConfig) -> Iterator[Client]:
     """A client of the cluster, once it has a worker. Logs the dashboard's address."""
-    with ExitStack() as stack:
-        if config.scheduler:
-            client = _join(config)
-        else:
-            stack.enter_context(dask.config.set({} if config.class_ else _LOCAL_SETTINGS))
-            cluster = _start_class(config) if config.class_ else _start_local(config)
-            stack.callback(_shut_down, cluster)
-            if not config.class_:
-                stack.callback(_end_workers, cluster)
-            if config.adapt:
-                stack.callback(cluster.adapt(minimum=config.adapt.minimum, maximum=config.adapt.maximum).stop)
-            elif config.class_ and (config.workers or not getattr(cluster, "worker_spec", True)):
-                cluster.scale(config.workers or 1)
-            client = Client(cluster, set_as_default=False)
-        stack.callback(_shut_down, client)
-        if config.dashboard and "dashboard" in client.scheduler_info().get("services", {}):
-            log.info("Dashboard: %s", client.dashboard_link)
-        # An adaptive cluster starts and keeps a worker only while there is a task or a result to hold.
-        demand = client.submit(int, key="await-workers") if config.adapt else None
-        wait_for_worker(client, config.patience)
+    try:
+        with _joined(config) if config.scheduler else _started(config) as client:
+            yield client
+    except KilledWorker as error:
+        cause = f"Each worker that ran the step {key_split(error.task)} died, most likely for lack of memory."
+        raise Stopped(f"{cause} {MEMORY_REMEDY}") from None
+
+
+@contextmanager
+def _joined(config: ClusterConfig) -> Iterator[Client]:
+    client = _join(config)
+    try:
+        _log_dashboard(client, config)
+        _wait_for_worker(client, config.patience)
         yield client
-        del demand
+    finally:
+        _shut_down(client)
 
 
-def wait_for_worker(client: Client, seconds: float) -> None:
+@contextmanager
+def _started(config: ClusterConfig) -> Iterator[Client]:
+    with ExitStack() as stack:
+        stack.enter_context(dask.config.set(_STARTED_SETTINGS | ({} if config.class_ else _LOCAL_SETTINGS)))
+        cluster = _start_class(config) if config.class_ else _start_local(config)
+        stack.callback(_shut_down, cluster)
+        size = config.adapt or config.workers
+        fleet: Fleet | None = None
+        if isinstance(cluster, LocalCluster):
+            fleet = Fleet(cluster, size or len(cluster.worker_spec) or 1)
+        elif _queues_jobs(cluster):
+            fleet = JobFleet(cluster, size or config.arguments.get("n_workers") or 1)
+        elif config.adapt:
+            stack.callback(cluster.adapt(minimum=max(config.adapt.minimum, 1), maximum=config.adapt.maximum).stop)
+        elif config.workers or not getattr(cluster, "worker_spec", True):
+            cluster.scale(config.workers or 1)
+        if fleet:
+            stack.enter_context(dask.config.set({"distributed.deploy.lost-worker-timeout": "1000h"}))  # the fleet's job
+            stack.callback(_shut_down, fleet)
+        client = Client(cluster, set_as_default=False)
+        stack.callback(_shut_down, client)
+        _log_dashboard(client, config)
+        stack.enter_context(Keeper(client, fleet, config.patience)).await_worker()
+        yield client
+
+
+def _log_dashboard(client: Client, config: ClusterConfig) -> None:
+    if config.dashboard and "dashboard" in client.scheduler_info().get("services", {}):
+        log.info("Dashboard: %s", client.dashboard_link)
+
+
+def _wait_for_worker(client: Client, seconds: float) -> None:
     deadline, told = time.monotonic() + seconds, False
     while not client.nthreads():
         if time.monotonic() > deadline:
@@ -98,7 +129,7 @@ def _join(config: ClusterConfig) -> Client:
 
 def _start_local(config: ClusterConfig) -> LocalCluster:
     most = config.adapt.maximum if config.adapt else config.workers
-    most = most or max(1, min(CPU_COUNT, MEMORY_LIMIT // _LEAST_WORKER_BYTES))
+    most = most or max(1, min(CPU_COUNT, memory_limit() // _LEAST_WORKER_BYTES))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Port .* is already in use")  # it takes another, which is printed
         try:
@@ -106,7 +137,7 @@ def _start_local(config: ClusterConfig) -> LocalCluster:
                 n_workers=max(config.adapt.minimum, 1) if config.adapt else most,
                 threads_per_worker=1,
                 processes=True,
-                memory_limit=MEMORY_LIMIT // most if config.memory == "auto" else config.memory,
+                memory_limit=memory_limit() // most if config.memory == "auto" else config.memory,
                 host="127.0.0.1",
                 dashboard_address=config.dashboard or "127.0.0.1:0",
                 scheduler_kwargs={"dashboard": config.dashboard is not None},
@@ -131,6 +162,8 @@ def _start_class(config: ClusterConfig) -> Any:
     if cluster_class is LocalCluster:
         arguments = {"dashboard_address": "127.0.0.1:8787", "threads_per_worker": 1, **arguments}
     try:
+        if _queues_jobs(cluster_class):
+            arguments = _job_arguments(arguments, arguments.get("job_cls") or cluster_class.job_cls)
         cluster = cluster_class(**arguments)
     except Exception as error:
         raise InputError(
@@ -141,14 +174,22 @@ def _start_class(config: ClusterConfig) -> Any:
     return cluster
 
 
-def _end_workers(cluster: LocalCluster) -> None:
-    """They hold nothing of worth, and Dask would give a busy one five seconds."""
+def _queues_jobs(cluster: Any) -> bool:
+    """Whether a cluster, or its class, is one of dask-jobqueue's."""
+    return hasattr(cluster, "job_script")
 
-    async def end() -> None:
-        nannies = list(cluster.workers.values())
-        await asyncio.gather(*(nanny.close(timeout=_END_SECONDS) for nanny in nannies), return_exceptions=True)
 
-    cluster.sync(end)
+def _job_arguments(arguments: dict[str, Any], job_class: Any) -> dict[str, Any]:
+    def given(name: str) -> Any:
+        section = arguments.get("config_name") or job_class.default_config_name()
+        return arguments.get(name) or dask.config.get(f"jobqueue.{section}.{name}", None)
+
+    exports = [f"export {name}={value}" for name, value in _ALLOCATOR.items()]
+    return arguments | {
+        "n_workers": 0,  # the fleet submits the jobs, and so hears of a refusal
+        "job_script_prologue": [*exports, *(given("job_script_prologue") or given("env_extra") or [])],
+        "scheduler_options": {"dashboard_address": "127.0.0.1:8787", **(given("scheduler_options") or {})},
+    }
 
 
 def _shut_down(resource: Any) -> None:

@@ -27,6 +27,19 @@ def output_location(out: str, inputs: Iterable[str | None]) -> Location:
     return location
 
 
+def require_replaceable(location: Location, force: bool, is_ours: Callable[[Location], bool], what: str) -> None:
+    """Refuse a file that exists, unless it is `what` that we wrote and `force` is set."""
+    if not location.exists():
+        return
+    if not location.is_file() or not is_ours(location):
+        raise InputError(
+            f"{location}: this exists and is not {what} that shortlist wrote, so it is left alone, even with "
+            "--force. Choose another name."
+        )
+    if not force:
+        raise InputError(f"{location}: this exists already. Pass --force to replace it.")
+
+
 @contextmanager
 def output_file(location: Location, check: Callable[[Location], object]) -> Iterator[IO[bytes]]:
     """A file that takes its place if the block ends well, and has no other writer.

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import chain
 from pathlib import PurePosixPath
+from typing import IO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,11 +13,12 @@ import pyarrow.parquet as pq
 
 from shortlist._errors import InputError
 from shortlist._readers import LIMITS, protect
-from shortlist_pipeline._outputs.places import output_file
+from shortlist_pipeline._outputs.places import output_file, require_replaceable
 from shortlist_pipeline._store import Location
 
 LABEL_COLUMNS = ("id", "label", "confidence", "runner_up", "runner_up_confidence")
 REBALANCED_COLUMNS = ("shortlist_new", "shortlist_source")
+_SOURCE_COLUMNS = ("source", "votes")
 SUFFIXES = (".csv", ".parquet")
 
 _MARK = b"shortlist"
@@ -30,14 +32,7 @@ def suffix_of(location: Location) -> str:
 
 def check_table_target(location: Location, force: bool) -> None:
     """Refuse a name that is no table's, and a place where writing would destroy something."""
-    if location.exists():
-        if not location.is_file() or not _is_ours(location):
-            raise InputError(
-                f"{location}: this exists and is not a table that shortlist wrote, so it is left alone, even with "
-                "--force. Choose another name."
-            )
-        if not force:
-            raise InputError(f"{location}: this exists already. Pass --force to replace it.")
+    require_replaceable(location, force, _is_ours, "a table")
     if suffix_of(location) not in ("", *SUFFIXES):
         raise InputError(f"{location}: tables are written as CSV or Parquet. End the name in .csv or .parquet.")
 
@@ -45,16 +40,22 @@ def check_table_target(location: Location, force: bool) -> None:
 def write_table(location: Location, blocks: Iterable[pa.Table], force: bool) -> None:
     """Write blocks of the same columns, of which there is at least one."""
     with output_file(location, partial(check_table_target, force=force)) as file:
-        blocks = iter(blocks)
-        first = next(blocks)
-        if suffix_of(location) == ".parquet":
-            with pq.ParquetWriter(file, first.schema.with_metadata({_MARK: b"1"}), write_page_checksum=True) as writer:
-                for block in chain([first], blocks):
-                    writer.write_table(block)
-        else:
-            file.write(f"{','.join(_cells(pa.array(first.column_names)).to_pylist())}\n".encode())
-            for block in chain([first], blocks):
-                file.write(_lines([column.combine_chunks() for column in block.columns]))
+        (_write_parquet if suffix_of(location) == ".parquet" else write_csv)(file, blocks)
+
+
+def write_csv(file: IO[bytes], blocks: Iterable[pa.Table]) -> None:
+    for number, block in enumerate(blocks):
+        if not number:
+            file.write(f"{','.join(_cells(pa.array(block.column_names)).to_pylist())}\n".encode())
+        file.write(_lines([column.combine_chunks() for column in block.columns]))
+
+
+def _write_parquet(file: IO[bytes], blocks: Iterable[pa.Table]) -> None:
+    blocks = iter(blocks)
+    first = next(blocks)
+    with pq.ParquetWriter(file, first.schema.with_metadata({_MARK: b"1"}), write_page_checksum=True) as writer:
+        for block in chain([first], blocks):
+            writer.write_table(block)
 
 
 def _is_ours(location: Location) -> bool:
@@ -69,7 +70,8 @@ def _is_ours(location: Location) -> bool:
         file.seek(0)
         start = file.read(LIMITS["characters in a line"])
     names = tuple(start.partition(b"\n")[0].decode(errors="replace").rstrip("\r").split(","))
-    return not start or names[: len(LABEL_COLUMNS)] == LABEL_COLUMNS or names[-2:] == REBALANCED_COLUMNS
+    begins_as_ours = any(names[: len(columns)] == columns for columns in (LABEL_COLUMNS, _SOURCE_COLUMNS))
+    return not start or begins_as_ours or names[-2:] == REBALANCED_COLUMNS
 
 
 def _lines(columns: Sequence[pa.Array]) -> bytes:
@@ -79,9 +81,9 @@ def _lines(columns: Sequence[pa.Array]) -> bytes:
 
 
 def _cells(column: pa.Array) -> pa.Array:
-    if not pa.types.is_string(column.type):
+    if pa.types.is_primitive(column.type):
         return column.cast(pa.string())
-    coded = column.dictionary_encode()
+    coded = column.cast(pa.string()).dictionary_encode()
     return pa.array([_quoted(protect(text)) for text in coded.dictionary.to_pylist()], pa.string()).take(coded.indices)
 
 

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from shortlist._blocks import LazyRows, is_sparse, sparse_row_bytes
 from shortlist._errors import InputError
+from shortlist._readers import feature_names, has_text
 from shortlist_pipeline._store.arrays import METADATA, DamagedData, StoredArray, StoredCSR, index_type, read_attributes
 from shortlist_pipeline._store.location import Location
 from shortlist_pipeline._store.manifests import refuse_newer, seal
@@ -77,6 +78,8 @@ def open_store(url: Any) -> Store:
     for name in LABEL_ARRAYS:
         if name in arrays and not is_sparse(arrays[name]):
             arrays[name] = _Labels(arrays[name], attributes["arrays"][name]["entries"])
+    if attributes["feature_names"] is None and (schema := attributes["schema"]) and has_text(schema):
+        attributes["feature_names"] = feature_names(schema)
     described = (*DESCRIPTION, "digest", "chunk_rows", *(NAMED_ARRAYS[name] for name in arrays.keys() & NAMED_ARRAYS))
     return Store(location, **{name: attributes[name] for name in described}, **arrays)
 

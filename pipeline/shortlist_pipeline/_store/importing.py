@@ -9,6 +9,7 @@ import numpy as np
 from shortlist import Dataset, _readers
 from shortlist._blocks import Block
 from shortlist._errors import InputError
+from shortlist_pipeline._progress import report
 from shortlist_pipeline._store.arrays import METADATA
 from shortlist_pipeline._store.dataset import ARRAYS, DESCRIPTION, Store, is_store, open_store
 from shortlist_pipeline._store.location import Location
@@ -55,8 +56,10 @@ def _import(source: Any, target: Location, chunk_rows: int | None, force: bool, 
 
 def _pieces(source: Any, options: dict[str, Any], description: dict[str, Any]) -> Iterator[dict[str, Block]]:
     """The source's rows and then those of its test part, filling in `description` on the way."""
+    n_rows = 0
     for piece in [source] if isinstance(source, Dataset) else _readers.stream(source, **options):
         description |= describe(piece)
+        report("rows imported", n_rows := n_rows + piece.X.shape[0])
         yield _arrays(piece)
         if piece.test is not None:
             yield _arrays(piece.test) | {"is_test": np.ones(piece.test.X.shape[0], dtype=bool)}

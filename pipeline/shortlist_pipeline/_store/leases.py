@@ -105,8 +105,9 @@ def sole_writer(output: Location, *, is_folder: bool) -> Iterator[OutputLease]:
         yield outer
         return
     beside = f".shortlist-{hashlib.sha256(output.name.encode()).hexdigest()[:16]}{PARTIAL}"
-    is_new = not output.exists()
-    lease = take_lease(output, output / LEASES if is_folder else output.parent / beside)
+    files = output / LEASES if is_folder else output.parent / beside
+    new_folders = files.missing_parents()
+    lease = take_lease(output, files)
     ended = threading.Event()
     renewing = threading.Thread(target=_keep_renewing, args=(lease, ended), name="shortlist-lease", daemon=True)
     renewing.start()
@@ -120,8 +121,8 @@ def sole_writer(output: Location, *, is_folder: bool) -> Iterator[OutputLease]:
         ended.set()
         renewing.join()
         lease.release()
-        if is_folder and is_new:
-            output.remove_if_empty()
+        for folder in new_folders:
+            folder.remove_if_empty()
 
 
 def _keep_renewing(lease: OutputLease, ended: threading.Event) -> None:

@@ -211,6 +211,12 @@ class Location:
                     (self / inner).remove()
                 self.remove_if_empty()
 
+    def missing_parents(self) -> list["Location"]:
+        """The folders that writing here would make, innermost first."""
+        if not (self.is_local or self._protocol in _FILE_SERVERS) or self.parent.exists():
+            return []
+        return [self.parent, *self.parent.missing_parents()]
+
     def remove_if_empty(self) -> None:
         """Remove the folder, unless anything is in it, even what another process has put there just now."""
         if self.is_local or self._protocol in _FILE_SERVERS:

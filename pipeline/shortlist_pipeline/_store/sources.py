@@ -53,7 +53,8 @@ def _fetched(item: Any, folder: Path) -> Any:
 def import_key(source: Any, options: dict[str, Any], chunk_rows: int | None) -> str:
     """Stands for all that an import depends on: every file and frame that is read, the options and our code."""
     files = [] if isinstance(source, Dataset) else _readers.source_files(source, **options)
-    contents = [(file.suffixes, _file_digest(file)) for file in files]
+    # In a folder of Parquet files, a subfolder such as `year=2020` gives its rows a column.
+    contents = [([part for part in file.parts if "=" in part], file.suffixes, _file_digest(file)) for file in files]
     settings = options | {name: _outline(options[name]) for name in _FILE_OPTIONS if name in options}
     text = json.dumps([code_digest(), contents, _outline(source), settings, chunk_rows], sort_keys=True, default=repr)
     return hashlib.sha256(text.encode()).hexdigest()[:24]

@@ -5,12 +5,14 @@ import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from scipy import sparse
 
 from shortlist._blocks import Block, Rows, collect, concatenate, is_csr, row_bytes, rows_per_block, scatter, to_dense
 from shortlist._errors import InputError
+from shortlist._readers import feature_names, has_text
 from shortlist_pipeline._store.array_writers import DenseWriter, SparseWriter, array_writer, blank_like, json_digest
 from shortlist_pipeline._store.arrays import StoredArray, write_group
 from shortlist_pipeline._store.dataset import (
@@ -26,7 +28,6 @@ from shortlist_pipeline._store.dataset import (
 from shortlist_pipeline._store.leases import OutputLease
 from shortlist_pipeline._store.location import Location
 from shortlist_pipeline._store.manifests import seal
-from shortlist_pipeline._store.publishing import check_target as check_target
 from shortlist_pipeline._store.publishing import publishing
 
 Layouts = dict[str, dict[str, Any]]  # by array
@@ -127,14 +128,14 @@ class _Joined:
 
 
 def _go_through(place: Location, lease: OutputLease, name: str, rows: _Joined, chunk_rows: int) -> dict[str, Any]:
-    writer = None
-    for span in _cut(sum(rows.sizes), chunk_rows):
-        block = rows.read(span)
-        if writer is None and isinstance(writer := array_writer(place, name, block, chunk_rows), DenseWriter):
-            writer.leave_chunks_to_others(sum(rows.sizes))
+    blocks = map(rows.read, _cut(sum(rows.sizes), chunk_rows))
+    first = next(blocks)
+    writer = array_writer(place, name, first, chunk_rows)
+    if isinstance(writer, DenseWriter):
+        writer.leave_chunks_to_others(sum(rows.sizes))
+    for block in chain([first], blocks):
         lease.confirm()
         writer.append(block)
-    assert writer is not None
     return writer.close()
 
 
@@ -164,6 +165,8 @@ def _write_manifest(
         "digest": json_digest([description["label_names"], digests | names]),
         "arrays": layouts,
     }
+    if (schema := description["schema"]) and has_text(schema) and description["feature_names"] == feature_names(schema):
+        attributes["feature_names"] = None  # megabytes of names that follow from the schema
     attributes = json.loads(json.dumps(attributes))  # as it will be read, so that the checksum agrees
     lease.renew()
     write_group(place, attributes | {"checksum": seal(attributes)})

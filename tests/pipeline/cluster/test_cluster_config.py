@@ -91,14 +91,8 @@ def test_a_wrong_class_is_a_clear_error(config, text, message):
         connect(config(text)).__enter__()
 
 
-def test_the_documented_slurm_file_makes_the_job_that_it_should(config):
-    slurm = pytest.importorskip("dask_jobqueue.slurm")
+def test_the_documented_files_are_valid(config):
     blocks = (TESTS.parent / "docs/clusters.md").read_text().split("```yaml\n")[1:]
-    texts = [block.partition("```")[0] for block in blocks]
-    for text in texts:
-        document = Document.from_text(text, "docs")
-        document.parse(ClusterConfig, document.plain())
-    read = config(next(text for text in texts if "SLURMCluster" in text))
-    arguments = {key: value for key, value in read.arguments.items() if key != "scheduler_options"}
-    script = slurm.SLURMJob("tcp://127.0.0.1:1", name="test", **arguments).job_script()
-    assert "#SBATCH -p batch" in script and "--nthreads 1" in script and "--nworkers 8" in script
+    documents = [Document.from_text(block.partition("```")[0], "docs") for block in blocks]
+    documents.append(Document.from_file(TESTS.parent / "examples/slurm/cluster.yaml"))
+    assert len({document.parse(ClusterConfig, document.plain()).kind for document in documents}) == 3

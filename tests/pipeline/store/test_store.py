@@ -8,7 +8,7 @@ import zarr
 from scipy import sparse
 from scipy.io import savemat
 
-from shortlist import Dataset, InputError
+from shortlist import Dataset, InputError, read
 from shortlist._blocks import to_dense
 from shortlist_pipeline._store import (
     DamagedData,
@@ -174,3 +174,10 @@ def test_rows_written_as_tasks_give_the_store_that_a_stream_gives(tmp_path, stor
     assert written.digest == streamed.digest
     for name in ("X", "candidates", "truth", "truth_known", "ids"):
         np.testing.assert_array_equal(to_dense(getattr(written, name)[:]), to_dense(getattr(streamed, name)[:]))
+
+
+def test_the_names_of_a_texts_features_are_not_spelled_out(tmp_path):
+    table = pd.DataFrame({"note": ["a low hoot", "a quick trill"], "species": ["owl", "wren"]})
+    store = import_data(table, tmp_path / "data.zarr", candidates="species", text="note")
+    assert store.feature_names == read(table, candidates="species", text="note").feature_names
+    assert zarr.open_group(str(store.location), mode="r").attrs["feature_names"] is None

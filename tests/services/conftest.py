@@ -1,0 +1,121 @@
+"""Real servers on loopback, with made-up keys. `make test-services` installs them."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import uuid
+from contextlib import ExitStack, contextmanager, suppress
+
+import fsspec.config
+import pytest
+
+from shortlist_pipeline._store import Location
+from support.clusters import wait_until
+
+USER, SECRET = "made-up", "made-up-secret"
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [each.getsockname()[1] for each in sockets]
+
+
+@contextmanager
+def served(folder, program, *arguments):
+    """Yields a function that waits until the server takes a file at a location."""
+    if not shutil.which(program):
+        pytest.skip(f"{program} is not on PATH; `make test-services` installs it from conda-forge")
+    log, variables = folder / "log", {"PATH": os.environ["PATH"], "HOME": str(folder)}
+    with log.open("w") as output:
+        server = subprocess.Popen([program, *arguments], cwd=folder, env=variables, stdout=output, stderr=output)
+
+    def wait_for(step):
+        def works():
+            assert server.poll() is None, log.read_text()
+            with suppress(OSError):
+                step()
+                return True
+
+        wait_until(works, program)
+
+    try:
+        yield wait_for
+    finally:
+        server.kill()
+        server.wait()
+
+
+def use_s3_at(port, patch):
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        patch.delenv(name)
+    variables = {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
+        "AWS_ACCESS_KEY_ID": USER,
+        "AWS_SECRET_ACCESS_KEY": SECRET,
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        "no_proxy": "127.0.0.1",
+    }
+    for name, value in variables.items():
+        patch.setenv(name, value)
+    pytest.importorskip("s3fs").S3FileSystem.clear_instance_cache()
+
+
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("s3")
+    identity = {"name": "lab", "credentials": [{"accessKey": USER, "secretKey": SECRET}], "actions": ["Admin"]}
+    (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+    names = [f"{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
+    ports = free_ports(len(names))
+    arguments = [f"-{name}={port}" for name, port in zip(names, ports, strict=True)]
+    arguments += ["-ip=127.0.0.1", "-dir=.", "-master.volumeSizeLimitMB=16", "-volume.max=32", "-volume.minFreeSpace=0"]
+    arguments += ["-master.telemetry=false", "-s3", "-s3.config=s3.json", "-s3.port.iceberg=0"]
+    with pytest.MonkeyPatch.context() as patch, served(folder, "weed", "server", *arguments) as wait_for:
+        use_s3_at(ports[0], patch)
+        wait_for(lambda: socket.create_connection(("127.0.0.1", ports[0])).close())
+        wait_for(lambda: Location("s3://lab").resolve()[0].makedirs("lab", exist_ok=True))
+        wait_for(lambda: Location("s3://lab/ready").write_bytes(b"yes"))
+        yield "s3://lab"
+
+
+@contextmanager
+def file_server(scheme, folder, **options):
+    [port] = free_ports(1)
+    (folder / "files").mkdir()
+    arguments = ["files", f"--addr=127.0.0.1:{port}", f"--user={USER}", f"--pass={SECRET}", "--dir-cache-time=0"]
+    arguments += ["--authorized-keys="] if scheme == "sftp" else []
+    with pytest.MonkeyPatch.context() as patch, served(folder, "rclone", "serve", scheme, *arguments) as wait_for:
+        patch.setitem(fsspec.config.conf, scheme, {"password": SECRET, **options})
+        url = f"{scheme}://{USER}@127.0.0.1:{port}"
+        wait_for(lambda: Location(f"{url}/ready").write_bytes(b"yes"))
+        yield url
+
+
+@pytest.fixture(scope="session")
+def sftp_server(tmp_path_factory):
+    pytest.importorskip("paramiko")
+    with file_server("sftp", tmp_path_factory.mktemp("sftp"), look_for_keys=False, allow_agent=False) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def ftp_server(tmp_path_factory):
+    with file_server("ftp", tmp_path_factory.mktemp("ftp")) as url:
+        yield url
+
+
+@pytest.fixture(params=["s3", "sftp", "ftp"])
+def remote(request):
+    """A new folder on each kind of server."""
+    return Location(f"{request.getfixturevalue(f'{request.param}_server')}/{uuid.uuid4().hex[:8]}")
+
+
+@pytest.fixture
+def s3(s3_server):
+    return Location(f"{s3_server}/{uuid.uuid4().hex[:8]}")
