@@ -11,6 +11,9 @@ from .layout import width_of as width_of
 from .limits import LIMITS as LIMITS
 from .limits import MAX_DENSE_LABELS as MAX_DENSE_LABELS
 from .options import ReadOptions as ReadOptions
+from .pieces import Pieces as Pieces
+from .pieces import Tally as Tally
+from .reading import plan_pieces as plan_pieces
 from .reading import read as read
 from .reading import source_files as source_files
 from .reading import stream as stream

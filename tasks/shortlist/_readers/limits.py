@@ -4,6 +4,7 @@ from shortlist._errors import InputError
 from shortlist._memory import free_memory
 
 PIECE_BYTES = 32 * 2**20
+PART_BYTES = 256 * 2**20
 TEXT_CHUNK = 8 * 2**20
 MAX_DENSE_LABELS = 256
 

@@ -1,7 +1,9 @@
 """The second pass over a source: batches of a table to pieces of a data set."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +17,15 @@ from shortlist._readers.options import ReadOptions
 from shortlist._readers.plan import ReadPlan
 from shortlist._readers.schema import listed
 from shortlist._readers.table import Batch, Table
+
+
+@dataclass
+class Tally:
+    """What was counted while rows were encoded: gaps by feature, columns with new categories, and dropped rows."""
+
+    gaps: Counter[int] = field(default_factory=Counter)
+    unseen: set[str] = field(default_factory=set)
+    n_dropped: int = 0
 
 
 class Pieces:
@@ -38,15 +49,28 @@ class Pieces:
         self.feature_names = feature_names(plan.schema)
         self.schema = {**plan.schema, "labels": self.label_names}
         self.notes: list[str] = []
-        self._gaps = np.zeros(len(self.feature_names), dtype=np.int64)
-        self._n_dropped = 0
+        self.tally = Tally()
+        self._runs = [(table, table.batches) for table in plan.roles]
         self._n_seen = {False: 0, True: 0}  # by `is_test`
+
+    def split(self) -> "list[Pieces]":
+        """Parts that give the same rows in order, and that other processes can read if there are several."""
+        tables, options = self.plan.roles, self.options
+        counts_rows = options.max_imbalance or options.drop_unlabeled or options.votes is not None or options.sources
+        if counts_rows or not all(table.parts for table in tables):
+            return [self]
+        parts = []
+        for run in ((table, part) for table in tables if not table.is_test for part in table.parts):
+            parts.append(part := copy(self))
+            part.notes, part.tally, part._runs = [], Tally(), [run]
+        parts[-1]._runs += [(table, table.batches) for table in tables if table.is_test]
+        return parts
 
     def __iter__(self) -> Iterator[Dataset]:
         no_rows = None
-        for table in self.plan.roles:
+        for table, batches in self._runs:
             n_rows = 0
-            for batch in self._batches(table):
+            for batch in self._cut(table, batches(None)):
                 n_rows += len(batch)
                 piece = self._piece(table, batch)
                 if not piece.X.shape[0]:
@@ -61,10 +85,10 @@ class Pieces:
         if no_rows is None:
             raise InputError(f"{self.source}: no row has a true label, so none is left. Check `truth`.")
 
-    def _batches(self, table: Table) -> Iterator[Batch]:
+    def _cut(self, table: Table, batches: Iterator[Batch]) -> Iterator[Batch]:
         """Cut again, since a short line of text can become hundreds of features and labels."""
         label_bytes = 8 * min(len(self.label_names), limits.MAX_DENSE_LABELS)
-        for batch in table.batches(None):
+        for batch in batches:
             step = max(int(2 * limits.PIECE_BYTES / (self.plan.encoders[table].row_bytes(batch) + label_bytes + 1)), 1)
             for start in range(0, len(batch), step):
                 yield batch if len(batch) <= step else batch[start : start + step]
@@ -120,9 +144,10 @@ class Pieces:
             piece.positions = np.arange(len(batch)) + self._n_seen[table.is_test]
         self._n_seen[table.is_test] += len(batch)
         if not keep.all():
-            self._n_dropped += int((~keep).sum())
+            self.tally.n_dropped += int((~keep).sum())
             piece = take_rows(piece, np.flatnonzero(keep))
-        self._update_notes(piece.X)
+        self._count(piece.X, table)
+        self.notes[:] = self.notes_on([self.tally])  # all pieces share the list, which the last one completes
         return piece
 
     def _kept_cells(self, table: Table, batch: Batch) -> np.ndarray | None:
@@ -136,24 +161,27 @@ class Pieces:
             positions = [by_name[name] for name in self.kept_names]
         return np.column_stack([row_names(table, batch, position).astype(object) for position in positions])
 
-    def _update_notes(self, X: Matrix) -> None:
-        """All pieces share one list of notes, which is complete once the last has been made."""
-        if not isinstance(X, np.ndarray):
-            np.add.at(self._gaps, X.indices[np.isnan(X.data)], 1)
-        elif (gaps := np.isnan(X)).any():
-            self._gaps += gaps.sum(axis=0)
-        self.notes[:] = self.plan.notes
-        if self._gaps.any():
-            names = listed([self.feature_names[feature] for feature in np.flatnonzero(self._gaps)])
-            self.notes.append(f"Missing values ({self._gaps.sum():,}) are filled from the training rows: {names}.")
-        if unseen := sorted({name for encoder in self.plan.encoders.values() for name in encoder.with_unseen}):
-            self.notes.append(f"Categories that the training rows lack count as none of theirs: {listed(unseen)}.")
+    def _count(self, X: Matrix, table: Table) -> None:
+        gaps = np.isnan(X).sum(axis=0) if isinstance(X, np.ndarray) else np.bincount(X.indices[np.isnan(X.data)])
+        self.tally.gaps.update({int(feature): int(gaps[feature]) for feature in np.flatnonzero(gaps)})
+        self.tally.unseen |= self.plan.encoders[table].with_unseen
+
+    def notes_on(self, tallies: Sequence[Tally]) -> list[str]:
+        """The notes on the source, given the `tally` of each part that has been read."""
+        notes = list(self.plan.notes)
+        if gaps := sum((tally.gaps for tally in tallies), Counter[int]()):
+            names = listed([self.feature_names[feature] for feature in sorted(gaps)])
+            notes.append(f"Missing values ({gaps.total():,}) are filled from the training rows: {names}.")
+        if unseen := sorted({name for tally in tallies for name in tally.unseen}):
+            notes.append(f"Categories that the training rows lack count as none of theirs: {listed(unseen)}.")
+        n_dropped = sum(tally.n_dropped for tally in tallies)
         n_classes = len(self.plan.labels.names) - len(self.label_names)
-        if self._n_dropped or n_classes:
+        if n_dropped or n_classes:
             used = " and ".join(
                 f"`{name}`" for name in ("max_imbalance", "drop_unlabeled") if getattr(self.options, name)
             )
-            self.notes.append(f"Left out by {used}: {self._n_dropped:,} of the rows and {n_classes:,} of the labels.")
+            notes.append(f"Left out by {used}: {n_dropped:,} of the rows and {n_classes:,} of the labels.")
+        return notes
 
 
 def _label_matrix(labels: sparse.csr_array) -> Matrix:

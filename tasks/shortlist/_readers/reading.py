@@ -75,10 +75,15 @@ def stream(source: Any, *, schema: dict[str, Any] | None = None, **options: Any)
     Test rows come last, as the `test` of pieces that have no rows of their own. A piece has `truth_known` whenever it
     has `truth`. The notes are complete only on the last piece.
     """
-    parsed = ReadOptions.of(**options)
     if isinstance(source, Dataset):
-        return dataset_pieces(source, parsed, schema)
-    return iter(Pieces(make_plan(source, parsed, schema), parsed))
+        return dataset_pieces(source, ReadOptions.of(**options), schema)
+    return iter(plan_pieces(source, schema=schema, **options))
+
+
+def plan_pieces(source: Any, *, schema: dict[str, Any] | None = None, **options: Any) -> Pieces:
+    """Make the first pass over files or frames. The result gives the pieces of `stream`, or can be `split`."""
+    parsed = ReadOptions.of(**options)
+    return Pieces(make_plan(source, parsed, schema), parsed)
 
 
 def source_files(source: Any, *, schema: dict[str, Any] | None = None, **options: Any) -> list[Path]:

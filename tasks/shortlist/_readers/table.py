@@ -1,6 +1,6 @@
 """What a format hands over: named columns, in batches of rows."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -46,6 +46,9 @@ class Batch:
         return Batch(self.places[rows], cells, None if self.block is None else self.block[rows])
 
 
+Batches = Callable[[Collection[int] | None], Iterator[Batch]]
+
+
 @dataclass(eq=False)
 class Table:
     """The columns of one file, or of its training or test part."""
@@ -53,7 +56,7 @@ class Table:
     source: str
     names: list[str]
     #: Goes through the rows anew, giving at least the columns at these positions, or all for None.
-    batches: Callable[[Collection[int] | None], Iterator[Batch]]
+    batches: Batches
     #: The Arrow type of each column that comes in `Batch.cells`, or None for a label matrix.
     types: dict[int, pa.DataType | None]
     block_dtype: np.dtype = field(default_factory=lambda: np.dtype(np.float64))
@@ -72,6 +75,8 @@ class Table:
     declared: dict[int, list[str]] = field(default_factory=dict)
     #: The columns that the file calls categorical, whatever their values look like.
     categorical: Collection[int] = ()
+    #: `batches` for consecutive runs of the rows, if other processes can read those.
+    parts: Sequence[Batches] = ()
     #: How to read "1.234" if nothing else tells; None where it may well mean 1234.
     usual_decimal: str | None = "."
     notes: list[str] = field(default_factory=list)

@@ -2,14 +2,16 @@
 
 import json
 
+import cloudpickle
 import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
 
+from shortlist._dataset import join_rows
 from shortlist._errors import InputError
-from shortlist._readers import read, source_files, stream
+from shortlist._readers import limits, plan_pieces, read, source_files, stream
 from support.reading import assert_same, label_sets, lists
 
 
@@ -44,6 +46,22 @@ def test_a_folder_partitioned_by_its_labels_as_spark_writes_it(frame, tmp_path):
     (tmp_path / "out" / "_delta_log").mkdir()
     with pytest.raises(InputError, match="stale"):
         read(tmp_path / "out")
+
+
+def test_parts_that_are_sent_elsewhere_give_the_same_rows_and_notes(frame, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "PART_BYTES", 1)
+    frame = frame.assign(x=frame.x.where(frame.x % 5 > 0))
+    frame.to_parquet(tmp_path / "a.parquet", row_group_size=10)
+    frame.to_csv(tmp_path / "b.csv")
+    frame.assign(site="town").to_csv(tmp_path / "test.csv")
+    source, options = [tmp_path / "a.parquet", tmp_path / "b.csv"], {"id": "clip", "test": tmp_path / "test.csv"}
+    whole, expected = plan_pieces(source, **options), read(source, **options)
+    parts = [cloudpickle.loads(cloudpickle.dumps(part)) for part in whole.split()]
+    assert len(parts) == 4
+    assert_same(join_rows([piece for part in parts for piece in part]), expected)
+    assert whole.notes_on([part.tally for part in parts]) == expected.notes
+    assert "Missing values (15)" in " ".join(expected.notes)
+    assert len(plan_pieces([frame, frame]).split()) == 1
 
 
 def test_a_dask_frame_is_read_a_partition_at_a_time(frame):

@@ -23,6 +23,9 @@ TEXTS = {
     "c.data": "1.5  2 u\n3  4 v\n",
     "a.arff": ARFF + "1,0,2.5,p\n0,1,?,'q r'\n",
     "b.arff": ARFF + "{0 1,2 2.5}\n{1 1,3 'q r'}\n",
+    "a.jsonl": '{"e": [0.5, 1], "m": {"a": 1}, "candidates": ["u"]}\n{"e": [2, 3], "candidates": {"choices": ["v"]}}\n',
+    "a.tsv": "x\tcandidates\n1\t[1, 0, 0]\n2\t[0 1 1]\n",
+    "b.tsv": """x\tcandidates\n1\t{"choices": ["a", null]}\n2\t['a' nan "b"]\nx\tcandidates\n""",
     "a.svm": "0,1 0:1.5 2:4\n1 1:2\n",
     "b.txt": "2 3 2\n0,1 0:1.5 2:4\n 1:2\n",
 }

@@ -53,6 +53,7 @@ def tables(path: Path, request: OpenRequest) -> list[Table]:
         file.notes,
     )
     table.usual_decimal = None if parser.delimiter == ";" else "."
+    table.parts = [table.batches]
     return [table]
 
 

@@ -49,7 +49,8 @@ def tables(path: Path, request: OpenRequest) -> list[Table]:
                     yield Batch(np.array(places), columns)
 
     types = {position: _VECTOR if is_vector[key] else pa.string() for position, key in enumerate(keys)}
-    return [Table(str(path), names, batches, types, unit="item" if is_list else "line", notes=file.notes + notes)]
+    unit = "item" if is_list else "line"
+    return [Table(str(path), names, batches, types, unit=unit, parts=[batches], notes=file.notes + notes)]
 
 
 def _lines(file: TextFile) -> Iterator[Rows]:

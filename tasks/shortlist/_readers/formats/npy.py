@@ -74,6 +74,7 @@ def _beside(table: Table, path: Path, first_row: int) -> Table:
         table,
         names=[*table.names, ARRAY_COLUMN],
         batches=batches,
+        parts=(),
         types={**table.types, position: pa.list_(pa.from_numpy_dtype(dtype), width)},
         has_names=True,  # so that new rows are matched by this column's name
         n_extra=table.n_extra + 1,

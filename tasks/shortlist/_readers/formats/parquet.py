@@ -102,8 +102,19 @@ class _File:
             n_extra=len(self.index),
             marked={"id": [len(names) - 1]} if is_named else {},
             categorical={position for position, name in enumerate(self.columns) if name in self.categorical},
+            parts=[partial(self.batches, groups=groups) for groups in self._runs()],
             notes=notes,
         )
+
+    def _runs(self) -> Iterator[range]:
+        """Row groups in runs that are each worth a task."""
+        starts, size = [0], 0
+        for group, (n_rows, n_bytes) in enumerate(self.groups):
+            if n_rows and size >= limits.PART_BYTES:
+                starts.append(group)
+                size = 0
+            size += n_bytes if n_rows else 0
+        return map(range, starts, [*starts[1:], len(self.groups)])
 
     def batches(self, wanted: Collection[int] | None, groups: range) -> Iterator[Batch]:
         names = {at: self.columns[at] for at in (range(len(self.columns)) if wanted is None else sorted(wanted))}
