@@ -36,7 +36,8 @@ class VectorSurvey:
 class LabelColumns:
     """The candidates or the truth of one table: a matrix, 0/1 columns, a column of 0/1 vectors, or columns of names."""
 
-    def __init__(self, table: Table, positions: list[int], prefix: str | None, options: ReadOptions) -> None:
+    def __init__(self, table: Table, roles: Roles, role: str, options: ReadOptions) -> None:
+        positions, prefix = roles.columns[role], roles.prefixes.get(role)
         self.table, self.positions, self.prefix, self.abstain = table, positions, prefix, options.abstain
         kinds = [table.types[position] for position in positions if position in table.types]
         self.is_matrix = any(kind is None for kind in kinds)
@@ -46,7 +47,7 @@ class LabelColumns:
         several = (len(positions) > 1 or prefix is not None) and not self.is_matrix and not any(map(is_list, kinds))
         by_file = positions == table.marked.get("truth") and (table.has_flag_labels or positions[0] >= table.width)
         #: "marks" or "names", or None if only the cells can tell.
-        self.layout = options.label_layout or ("names" if options.abstain else None)
+        self.layout = options.label_layout or ("names" if options.abstain and role == "candidates" else None)
         if several and (by_file or (options.labels and not self.layout)):
             self.layout = "marks"
         self.are_flags = several and (self.layout == "marks" if self.layout else self._hold_flags())
@@ -129,9 +130,7 @@ class Labels:
     def __init__(self, roles: dict[Table, Roles], options: ReadOptions, known: list[str]) -> None:
         self.columns = {
             table: {
-                role: LabelColumns(table, positions, assigned.prefixes.get(role), options)
-                for role in LABEL_ROLES
-                if (positions := assigned.columns[role])
+                role: LabelColumns(table, assigned, role, options) for role in LABEL_ROLES if assigned.columns[role]
             }
             for table, assigned in roles.items()
         }

@@ -183,6 +183,8 @@ def test_a_rater_who_abstains(write):
     data = read(path, candidates="r*", abstain=-1)
     assert (label_sets(data), data.truth_known.tolist()) == ([{"0"}, {"1", "2"}, {"2"}], [True, False, True])
     assert not read(table(truth=[-1, 1])).notes
+    data = read(table(r1=[0, -1], r2=[1, 1], is_0=[1, 0], is_1=[0, 1]), candidates="r*", truth="is_*", abstain=-1)
+    assert (label_sets(data), label_sets(data, "truth")) == ([{"0", "1"}, {"1"}], [{"0"}, {"1"}])
 
 
 @pytest.mark.parametrize(
