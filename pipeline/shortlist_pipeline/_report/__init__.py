@@ -6,6 +6,6 @@ put into their formats. Only those four escape anything.
 """
 
 from shortlist_pipeline._report.terminal import summary
-from shortlist_pipeline._report.writer import write_report
+from shortlist_pipeline._report.writer import standalone_page, write_report
 
-__all__ = ["summary", "write_report"]
+__all__ = ["standalone_page", "summary", "write_report"]

@@ -1,10 +1,17 @@
 """What a report shows, apart from any format. All text here is plain, with nothing escaped."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 MARKS = {"win": "●", "loss": "○"}
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    claim: str
+    evidence: str
 
 
 @dataclass(frozen=True)
@@ -40,12 +47,13 @@ class ReportTable:
 
 @dataclass(frozen=True)
 class Series:
-    """A line's look, the same in each panel. Lines of one `family` share a colour and can be picked out together."""
+    """A line's look, the same in each panel. Lines of one `family` are variants of one learner."""
 
     label: str
     family: str
     variant: str = ""
     leaking: bool = False
+    is_guide: bool = False  # a line to compare with, not a result
 
 
 @dataclass(frozen=True)
@@ -53,6 +61,7 @@ class Line:
     series: Series
     y: Sequence[float]
     incomplete: Sequence[bool] = ()
+    band: Sequence[Sequence[float]] = ()  # each point's low and high
 
 
 @dataclass(frozen=True)
@@ -66,6 +75,8 @@ class Panel:
     log_x: bool = False
     log_y: bool = False  # if the values span orders of magnitude
     from_zero: bool = False
+    x_ticks: Sequence[float] = ()  # also the axis's range; by default both follow `x`
+    marks: dict[str, float] = field(default_factory=dict)  # named upright lines
 
 
 @dataclass(frozen=True)
@@ -102,7 +113,7 @@ Figure = Chart | RankDiagram
 class Tabs:
     """Alternative views, of which the page shows one at a time."""
 
-    views: dict[str, list[ReportTable | Figure]]
+    views: dict[str, list["Item"]]
 
 
 Item = ReportTable | Figure | Tabs | str
@@ -114,12 +125,10 @@ class ReportSection:
     items: list[Item] = field(default_factory=list)
     part: str = ""  # which data it is about, in a run with several kinds
 
-    def contents(self) -> list[ReportTable | Figure]:
-        """Its tables and figures, including those in tabs."""
-        found: list[ReportTable | Figure] = []
-        for item in self.items:
-            if isinstance(item, Tabs):
-                found += [shown for view in item.views.values() for shown in view]
-            elif not isinstance(item, str):
-                found.append(item)
-        return found
+
+def tables_and_figures(items: Iterable[Item]) -> Iterator[ReportTable | Figure]:
+    for item in items:
+        if isinstance(item, Tabs):
+            yield from tables_and_figures(shown for view in item.views.values() for shown in view)
+        elif not isinstance(item, str):
+            yield item

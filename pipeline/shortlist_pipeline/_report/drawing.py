@@ -51,6 +51,7 @@ _MARKERS = "os^Dvp<>h*"
 _DASHES = ["-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.5, 1, 1.5)), (0, (8, 2)), (0, (1, 3)), (0, (3, 1, 1, 1, 1, 1))]
 _MOST_MARKED_POINTS = 25
 _MOST_TICKS = 9
+_GUIDE: dict[str, Any] = {"marker": "", "color": MUTED, "linestyle": _DASHES[1], "linewidth": 1}
 _GAP: dict[str, Any] = {"marker": "o", "markersize": 8, "markerfacecolor": "none", "color": WARNING, "linestyle": ""}
 
 
@@ -137,8 +138,7 @@ def _looks(chart: Chart) -> dict[Series, dict[str, Any]]:
             "marker": "x" if one.leaking else _MARKERS[(variant if len(variants) > 1 else family) % len(_MARKERS)],
             "markersize": 4 if one.leaking else 3,
             "linewidth": 1.1 if one.variant else 1.5,
-            "gid": f"family-{family}",
-        }
+        } | (_GUIDE if one.is_guide else {})
     return looks
 
 
@@ -148,15 +148,22 @@ def _draw_panel(axes: Axes, panel: Panel, looks: dict[Series, dict[str, Any]], c
     for line in panel.lines:
         y = np.asarray(line.y)
         axes.add_line(Line2D(x, y, markevery=math.ceil(len(x) / _MOST_MARKED_POINTS), **looks[line.series]))
+        if line.band:
+            look = {"color": looks[line.series]["color"], "alpha": 0.15, "linewidth": 0 if len(x) > 1 else 6}
+            axes.fill_between(x, *np.transpose(line.band), **look)
         gaps += [(x[point], y[point]) for point in np.flatnonzero(line.incomplete)]
     if gaps:
         axes.add_line(Line2D(*np.transpose(gaps), **_GAP))
+    for name, place in panel.marks.items():
+        axes.axvline(place, color=INK, linewidth=0.8)
+        axes.text(place, 1.02, name, transform=axes.get_xaxis_transform(), ha="center")
     axes.set_title(shortened(panel.title, characters), loc="left")
     axes.set_xlabel(shortened(panel.x_label, 60))
     axes.grid(axis="y")
     axes.spines["left"].set_visible(False)
     if panel.log_x:
         axes.set_xscale("log")
+    x = np.asarray(panel.x_ticks or x, dtype=float)
     axes.set_xlim(*_padded(x[0], x[-1], panel.log_x))
     if len(x) <= _MOST_TICKS and (panel.log_x or np.all(np.diff(x) > np.ptp(x) / 12)):
         axes.xaxis.set_major_locator(ticker.FixedLocator(x.tolist(), nbins=characters // 6))
@@ -167,7 +174,7 @@ def _draw_panel(axes: Axes, panel: Panel, looks: dict[Series, dict[str, Any]], c
 
 
 def _set_range(axes: Axes, panels: Sequence[Panel]) -> None:
-    values = np.concatenate([line.y for panel in panels for line in panel.lines])
+    values = np.concatenate([np.append(line.y, line.band) for panel in panels for line in panel.lines])
     values = values[np.isfinite(values)]
     low, high = (values.min(), values.max()) if values.size else (0, 1)
     low = 0 if panels[0].from_zero else low

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from shortlist import stats
 from shortlist_pipeline._report import comparisons
 from shortlist_pipeline._report.comparisons import ALPHA, Standing
+from shortlist_pipeline._report.content import Finding
 from shortlist_pipeline._report.study import Study, mean
 from shortlist_pipeline._report.wording import LEAK_WARNING, count, in_sentence, listed, one_line, p_phrase, sentences
 
@@ -21,13 +21,6 @@ NO_TRUTH = (
     "is a candidate: an upper bound on accuracy, which a model can also raise by favouring a frequent false candidate."
 )
 APPROXIMATED = "Approximated accuracy estimates accuracy only as well as the probabilities are calibrated."
-
-
-@dataclass(frozen=True)
-class Finding:
-    subject: str
-    claim: str
-    evidence: str
 
 
 def progress(run: Run) -> str:

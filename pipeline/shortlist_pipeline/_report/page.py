@@ -16,7 +16,7 @@ _FILE_LIST = re.compile(rb'<meta name="shortlist-files" content="([^"]*)">')
 _OWN_FILE = re.compile(r"(tables/[\w-]+\.(csv|tex)|figures/[\w-]+\.(svg|pdf))")
 
 
-def html_text(svgs: dict[str, bytes], **context: Any) -> str:
+def html_text(template: str, svgs: dict[str, bytes], **context: Any) -> str:
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -27,8 +27,7 @@ def html_text(svgs: dict[str, bytes], **context: Any) -> str:
     environment.tests.update(table=lambda item: isinstance(item, ReportTable), tabs=lambda item: isinstance(item, Tabs))
     environment.filters.update(marked=_marked, heading=_heading, body=_body)
     drawings = {name: _inline(svg.decode(), f"f{number}-") for number, (name, svg) in enumerate(svgs.items())}
-    template = environment.get_template("report.html")
-    return template.render(drawings=drawings, colours=IN_DARK, most_rows=_MOST_ROWS, **context)
+    return environment.get_template(template).render(drawings=drawings, colours=IN_DARK, most_rows=_MOST_ROWS, **context)
 
 
 def files_of(html: bytes) -> set[str]:
@@ -75,8 +74,7 @@ def _inline(svg: str, prefix: str) -> Markup:
     """Only tags are rewritten: matplotlib has escaped < and > in the text between them."""
 
     def rewrite(match: re.Match[str]) -> str:
-        tag = re.sub(r'id="family-(\d+)"', r'data-family="\1"', match[0])
-        tag = re.sub(r' id="\w+_\d+"| xmlns(:xlink)?="[^"]*"', "", tag)
+        tag = re.sub(r' id="\w+_\d+"| xmlns(:xlink)?="[^"]*"', "", match[0])
         tag = re.sub(r'( id="|href="#|url\(#)', rf"\1{prefix}", tag)
         return re.sub(r": #([0-9a-f]{6})\b", r": var(--c\1, #\1)", tag)
 

@@ -6,7 +6,8 @@ import json
 from typing import TYPE_CHECKING
 
 from shortlist_pipeline._report import curves, diagnostics, findings, record, scores, significance
-from shortlist_pipeline._report.content import Item, ReportSection, ReportTable, Tabs
+from shortlist_pipeline._report.content import Chart, Finding, Item, ReportSection, ReportTable, Tabs, tables_and_figures
+from shortlist_pipeline._report.crowding import uncrowded
 from shortlist_pipeline._report.exports import csv_text, latex_text
 from shortlist_pipeline._report.study import Study, studies_of
 from shortlist_pipeline._report.wording import one_line
@@ -42,7 +43,7 @@ def report_files(run: Run) -> dict[str, bytes]:
         ReportSection("Protocol", record.protocol(run, studies)),
     ]
     files, svgs = {}, {}
-    for item in (item for section in sections for item in section.contents()):
+    for item in tables_and_figures(item for section in sections for item in section.items):
         if isinstance(item, ReportTable):
             files[f"tables/{item.name}.csv"] = csv_text(item).encode(errors="replace")
             files[f"tables/{item.name}.tex"] = latex_text(item).encode()
@@ -50,6 +51,7 @@ def report_files(run: Run) -> dict[str, bytes]:
             svgs[item.name], pdf = render(item)
             files |= {f"figures/{item.name}.svg": svgs[item.name], f"figures/{item.name}.pdf": pdf}
     html = html_text(
+        "report.html",
         svgs,
         title=one_line(run.manifest.get("name") or "Sweep"),
         description=one_line(run.manifest.get("description") or ""),
@@ -63,18 +65,30 @@ def report_files(run: Run) -> dict[str, bytes]:
     return files | {"report.html": html.encode(errors="replace")}
 
 
+def standalone_page(kind: str, title: str, found: list[Finding], items: list[Item]) -> str:
+    """A short page in the report's style, with no files beside it."""
+    from shortlist_pipeline._report.drawing import render
+    from shortlist_pipeline._report.page import html_text
+
+    svgs = {each.name: render(each)[0] for each in tables_and_figures(items) if not isinstance(each, ReportTable)}
+    return html_text("standalone.html", svgs, kind=kind, title=title, found=found, items=items, files=[])
+
+
 def _sections(study: Study, part: str) -> list[ReportSection]:
     together, apart = curves.charts(study)
-    results: list[Item] = [scores.overview(study), *together]
+    results: list[Item] = [scores.overview(study), *map(uncrowded, together)]
     if len(study.settings) > 1:
-        results.append(
-            Tabs({m.title: [*apart.get(m, []), scores.metric_table(study, m)] for m in study.headline_first})
-        )
+        views: dict[str, list[Item]] = {
+            metric.title: [*map(uncrowded, apart.get(metric, [])), scores.metric_table(study, metric)]
+            for metric in study.headline_first
+        }
+        results.append(Tabs(views))
+    training = [uncrowded(item) if isinstance(item, Chart) else item for item in diagnostics.training(study)]
     return [
         ReportSection("Scores", results, part),
         ReportSection("Wins, ties and losses", significance.win_tie_loss(study), part),
         ReportSection("Ranks", significance.ranks(study), part),
         ReportSection("Classes", diagnostics.classes(study), part),
-        ReportSection("Training", diagnostics.training(study), part),
+        ReportSection("Training", training, part),
         ReportSection("Running times", diagnostics.times(study), part),
     ]

@@ -46,7 +46,7 @@ class Entry(NamedTuple):
 class Sheet(NamedTuple):
     name: str
     entries: list[Entry]
-    is_by_doubt: bool
+    drawn: set[str]  # empty unless `review` wrote it
     notes: list[str]
 
 
@@ -87,7 +87,7 @@ def read_answers(
     labels = sparse.csr_array(
         (np.ones(len(columns)), np.array(columns, np.int32), starts), shape=(len(rows), len(matcher.names))
     )
-    by_doubt = [sheet.name for sheet in sheets if sheet.is_by_doubt]
+    by_doubt = [sheet.name for sheet in sheets if BY_DOUBT in sheet.drawn]
     return Answers(np.array(rows, np.int64), labels, new_labels, notes, by_doubt, n_passed_over)
 
 
@@ -115,8 +115,8 @@ def read_sheet(source: TableSource, id_name: str | None = None) -> Sheet:
         )
         for row, answer in enumerate(table.cells[answer_column])
     ]
-    is_by_doubt = BY_DOUBT in table.cells.get(table.find(DRAWN) or DRAWN, ())
-    return Sheet(name, entries, is_by_doubt, list(_doubts(name, table, id_column, answer_column)))
+    drawn = {AT_RANDOM, BY_DOUBT}.intersection(table.cells.get(table.find(DRAWN) or DRAWN, ()))
+    return Sheet(name, entries, drawn, list(_doubts(name, table, id_column, answer_column)))
 
 
 def _doubts(name: str, table: TextColumns, id_column: str, answer_column: str) -> Iterator[str]:

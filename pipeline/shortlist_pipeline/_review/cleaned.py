@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +20,7 @@ from shortlist_pipeline._review.sources import TableSource, name_of, on_this_mac
 ANSWERED = "answered"  # the `reason` of a row that the learner was taught
 #: Any other column was copied from the data.
 OWN_COLUMNS = (*LABEL_COLUMNS, "check", "reason", "candidates", "suggestion", "suggestion_confidence", "labels")
+SHARE_COLUMNS = ("confidence", "runner_up_confidence", "suggestion_confidence")
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +45,7 @@ class Cleaned:
     def names_in(self, cell: str) -> list[str]:
         return [cell] if cell in self.whole_names else _split(cell)
 
-    @property
+    @cached_property
     def label_names(self) -> list[str]:
         return sorted(self.whole_names.union(*map(self.names_in, self.label_cells)))
 
@@ -87,8 +89,7 @@ def _read(source: TableSource, name: str) -> Cleaned:
         whole_names.update(*map(_split, pc.unique(_column(block, "suggestion")).to_pylist()))
         columns = {"id": block["id"], "is_taught": pc.equal(_column(block, "reason"), ANSWERED)}
         columns |= {column: _column(block, column).dictionary_encode() for column in ("label", "runner_up")}
-        for column in ("confidence", "runner_up_confidence", "suggestion_confidence"):
-            columns[column] = _shares(block, column, name)
+        columns |= {column: _shares(block, column, name) for column in SHARE_COLUMNS}
         parts.append(pa.table(columns))
     table = pa.concat_tables(parts).unify_dictionaries()
     if not len(table):

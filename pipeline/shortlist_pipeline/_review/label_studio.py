@@ -10,7 +10,6 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 import pandas as pd
 
 from shortlist._errors import InputError
-from shortlist_pipeline._review.matching import NO_LABEL
 
 OUR_ID = "shortlist_id"  # some exports put the task's own number in place of `id`
 TYPED_ANSWER = "other_answer"
@@ -31,7 +30,7 @@ def configuration(sheet: pd.DataFrame, shown: Sequence[str], labels: Sequence[st
         SubElement(view, _tag(sheet[column]), name=f"column{number}", value=f"${fields[column]}")
     choice = "multiple" if several else "single"
     choices = SubElement(view, "Choices", name="answer", toName="column0", choice=choice, showInline="true")
-    for label in [*labels, *[NO_LABEL] * several]:
+    for label in labels:
         # An alias is what gets saved, and is not searched for fields.
         SubElement(choices, "Choice", {"value": label.replace("$", "＄")} | ({"alias": label} if "$" in label else {}))
     SubElement(view, "TextArea", name=TYPED_ANSWER, toName="column0", rows="1", placeholder="Another label")
