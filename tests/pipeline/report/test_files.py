@@ -14,6 +14,7 @@ from shortlist._metric_table import MULTI
 from shortlist_pipeline._report import write_report
 from shortlist_pipeline._report.exports import escape_latex
 from shortlist_pipeline._store import Location
+from support.browser import evaluated
 from support.made_up_runs import LEAKY_ROS, NOISE_28, failing, joined, made_up_run, unfinished
 
 DATASET = "<b>$x^$</b> & 5%"
@@ -122,24 +123,20 @@ def test_every_table_compiles_with_booktabs_alone(folder, tmp_path):
     assert done.returncode == 0, done.stdout[-2000:]
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
-def test_in_a_browser_the_buttons_work_and_figures_turn_dark(folder, tmp_path):
-    probe = """<script>
-      const tabs = document.querySelector(".tabs");
-      tabs.querySelectorAll(".switch button")[1].click();
-      document.querySelector(".focus button").click();
-      document.body.textContent = [
+@pytest.mark.services
+def test_in_a_browser_the_buttons_work_and_figures_turn_dark(tmp_path):
+    run = made_up_run(["a", "b"], NOISE_28[:2], ["none", "ros", "smote", "pos"], has_truth=False, folds=2)
+    write_report(run, Location(str(tmp_path)))
+    script = """const tabs = document.querySelector(".tabs");
+      tabs.querySelectorAll(":scope > .switch button")[1].click();
+      tabs.querySelectorAll(":scope > .current .switch button")[2].click();
+      return [
         [...tabs.querySelectorAll("h3")].filter(h => h.checkVisibility()).map(h => h.textContent),
-        [...new Set([...document.querySelectorAll(".dimmed")].map(line => line.dataset.family))],
         getComputedStyle(document.querySelector("svg path")).fill,
-      ].join("|");
-    </script>"""
-    (tmp_path / "page.html").write_bytes((folder / "report.html").read_bytes() + probe.encode())
-    flags = ["--headless", "--no-sandbox", "--disable-gpu", "--blink-settings=preferredColorScheme=0", "--dump-dom"]
-    offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
-    command = ["chromium", *flags, *offline, f"--user-data-dir={tmp_path}", (tmp_path / "page.html").as_uri()]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
-    assert "<body>Accuracy (higher is better)|1|rgb(23, 28, 35)" in done.stdout
+      ];"""
+    (chart, table), paper = evaluated(tmp_path / "report.html", script, tmp_path)
+    assert chart == "Approximated accuracy against p (higher is better): IPAL by sampler"
+    assert (table, paper) == ("Approximated accuracy (higher is better)", "rgb(23, 28, 35)")
 
 
 def test_a_new_report_removes_the_old_ones_files_and_no_others(folder, tmp_path):

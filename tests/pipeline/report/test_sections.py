@@ -5,6 +5,7 @@ import pytest
 
 from shortlist._metric_table import METRICS, MULTI
 from shortlist_pipeline._report import curves, diagnostics, record
+from shortlist_pipeline._report.crowding import uncrowded
 from shortlist_pipeline._report.study import studies_of
 from support.made_up_runs import NOISE_28, failing, made_up_run, unfinished
 
@@ -47,6 +48,25 @@ def test_a_curve_marks_points_that_lack_fits_and_skips_those_with_none():
     assert not any(complete.incomplete)
     assert gappy.incomplete == [True, True, False]
     assert np.isnan(gappy.y).tolist() == [True, False, False]
+
+
+def views_of(**methods):
+    [chart], _ = curves.charts(studies_of(made_up_run(noise=NOISE_28[:2], folds=2, **methods))[0])
+    views = uncrowded(chart).views
+    assert len({shown.name for [shown] in views.values()}) == len(views)
+    return {name: [series.label for series in shown.series] for name, [shown] in views.items()}
+
+
+def test_crowded_curves_are_split_by_learner():
+    assert views_of(samplers=["none", "ros", "smote", "pos"]) == {
+        "Learners": ["PL-KNN", "IPAL"],
+        "PL-KNN by sampler": ["PL-KNN", "PL-KNN + ROS", "PL-KNN + SMOTE", "PL-KNN + POS"],
+        "IPAL by sampler": ["IPAL", "IPAL + ROS", "IPAL + SMOTE", "IPAL + POS"],
+    }
+
+
+def test_many_learners_are_shown_a_few_at_a_time_beside_the_first():
+    assert views_of(learners=list("abcdefgh")) == {"Learners, 1 of 2": list("abcd"), "Learners, 2 of 2": list("aefgh")}
 
 
 def test_classes_are_listed_from_the_largest_with_their_sizes_and_recall(as_frame):
