@@ -6,5 +6,7 @@ from ._labeling.api import predict as predict
 from ._labeling.api import rebalance as rebalance
 from ._models import load_model as load_model
 from ._models import save_model as save_model
+from ._review.auditing import audit as audit
+from ._review.reviewing import review as review
 from ._sweep.api import run_sweep as run_sweep
 from ._sweep.evaluating import evaluate as evaluate

@@ -12,6 +12,8 @@ _MODULES = (
     "demo",
     "info",
     "clean",
+    "review",
+    "audit",
     "fit",
     "predict",
     "rebalance",

@@ -15,7 +15,8 @@ def doubtful_rows(cleaned: Cleaned, is_open: np.ndarray, size: int) -> np.ndarra
     An answer also settles rows that resemble it. So a row counts for less with each more doubtful one that has the
     same label, and again with each that has the same runner-up too.
     """
-    doubt = 1 - cleaned.confidence + np.maximum(cleaned.runner_up_confidence, cleaned.suggestion_confidence)
+    # The confidence is only among the candidates, so a row with a suggestion counts as a toss-up.
+    doubt = np.where(cleaned.has_suggestion, 1, 1 - cleaned.confidence + cleaned.runner_up_confidence)
     rows = np.flatnonzero(is_open)
     rows = rows[np.argsort(-doubt[rows], kind="stable")[: _CONSIDERED * size]]
     calls = pd.DataFrame({"label": cleaned.label[rows], "runner_up": cleaned.runner_up[rows]})

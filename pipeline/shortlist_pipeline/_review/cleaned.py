@@ -19,8 +19,8 @@ from shortlist_pipeline._review.sources import TableSource, name_of, on_this_mac
 
 ANSWERED = "answered"  # the `reason` of a row that the learner was taught
 #: Any other column was copied from the data.
-OWN_COLUMNS = (*LABEL_COLUMNS, "check", "reason", "candidates", "suggestion", "suggestion_confidence", "labels")
-SHARE_COLUMNS = ("confidence", "runner_up_confidence", "suggestion_confidence")
+OWN_COLUMNS = (*LABEL_COLUMNS, "check", "reason", "candidates", "suggestion", "labels")
+SHARE_COLUMNS = ("confidence", "runner_up_confidence")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class Cleaned:
     confidence: np.ndarray
     runner_up: np.ndarray
     runner_up_confidence: np.ndarray  # 0 where there is none
-    suggestion_confidence: np.ndarray
+    has_suggestion: np.ndarray
     is_taught: np.ndarray
     whole_names: set[str]  # labels that are known not to be several joined
 
@@ -86,8 +86,9 @@ def _read(source: TableSource, name: str) -> Cleaned:
             raise InputError(f"{name}: has no column {listed(missing)}. Give a table from `clean` or `predict`.")
         whole_names.update(pc.unique(_column(block, "runner_up")).to_pylist())
         whole_names.update(*map(_split, pc.unique(_column(block, "candidates")).to_pylist()))
-        whole_names.update(*map(_split, pc.unique(_column(block, "suggestion")).to_pylist()))
+        whole_names.update(pc.unique(_column(block, "suggestion")).to_pylist())
         columns = {"id": block["id"], "is_taught": pc.equal(_column(block, "reason"), ANSWERED)}
+        columns["has_suggestion"] = pc.not_equal(_column(block, "suggestion"), "")
         columns |= {column: _column(block, column).dictionary_encode() for column in ("label", "runner_up")}
         columns |= {column: _shares(block, column, name) for column in SHARE_COLUMNS}
         parts.append(pa.table(columns))
@@ -104,7 +105,7 @@ def _read(source: TableSource, name: str) -> Cleaned:
         table["confidence"].to_numpy(),
         runner_up.indices.to_numpy(),
         table["runner_up_confidence"].to_numpy(),
-        table["suggestion_confidence"].to_numpy(),
+        table["has_suggestion"].to_numpy(),
         table["is_taught"].to_numpy(),
         whole_names - {""},
     )

@@ -1,0 +1,102 @@
+"""Clean, review, correct, audit and predict, through the commands, with the truth standing in for the person."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import shortlist_pipeline
+from shortlist import InputError
+from support.birds import bird_table
+from support.commands import BIRDS, ok, refused, table
+
+MULTI = "--task partial-multi-label"
+
+
+@pytest.fixture
+def truth(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    birds, species = bird_table(200)
+    birds.to_csv("birds.csv", index=False)
+    return pd.Series(species, birds["clip"])
+
+
+def answer(path, truth, **first):
+    """Fill in a sheet, and save it as a spreadsheet in Europe does. `first` are the answers of its first rows."""
+    sheet = table(path)
+    sheet["answer"] = [*first.values(), *truth[sheet["id"]].iloc[len(first) :]]
+    sheet.astype({"id": int}).to_csv(path, sep=";", index=False, encoding="utf-8-sig")
+    return sheet.set_index("id")["answer"]
+
+
+@pytest.mark.parametrize("options", ["", MULTI, "--votes votes.csv"])
+def test_the_whole_loop(truth, tmp_path, options):
+    votes = pd.read_csv("birds.csv", dtype=str).assign(label=lambda birds: birds["species"].str.split("; "))
+    votes = votes.explode("label").assign(annotator=lambda rows: rows.groupby("clip").cumcount())
+    votes.rename(columns={"clip": "id"})[["id", "annotator", "label"]].to_csv("votes.csv", index=False)
+    data = "birds.csv --id clip --drop species" if "votes" in options else BIRDS
+    clean = f"clean {data} {options} --keep habitat --out cleaned.csv --force"
+    before = (tmp_path / "birds.csv").read_bytes()
+    ok(clean)
+    assert "Chose 20 rows" in ok("review cleaned.csv --rows 20 --out one.csv").stdout
+    assert "habitat" in table("one.csv")
+    one = answer("one.csv", truth, new="nightjar", several="owl;wren", none="(none)", blank="")
+    assert "chosen for their doubt" in refused("audit cleaned.csv one.csv")
+
+    assert "New labels in the answers: 'nightjar'" in ok(f"{clean} --corrections one.csv").stderr
+    ok("review cleaned.csv --rows 10 --out two.csv")
+    answers = pd.concat([one[one != ""].replace("(none)", ""), answer("two.csv", truth)])
+    ok(f"{clean} --corrections one.csv --corrections two.csv")
+    cleaned = table("cleaned.csv").set_index("id")
+    assert len(answers) == 29
+    assert cleaned.query("reason == 'answered'")["label"].to_dict() == answers.to_dict()
+    assert (tmp_path / "birds.csv").read_bytes() == before
+
+    ok("review cleaned.csv --rows 100 --random --seed 1 --out sample.csv")
+    sample = answer("sample.csv", truth)
+    facts = json.loads(ok("audit cleaned.csv sample.csv --accuracy 0.6 --json --accepted accepted.csv").stdout)
+    assert facts["accuracy"] == (cleaned["label"][sample.index] == sample).mean()
+    assert facts["accepted"] == len(table("accepted.csv")) == (cleaned["confidence"] >= facts["threshold"]).sum()
+    assert f"Accepted: {facts['accepted']} of 200 rows" in ok("audit cleaned.csv sample.csv --accuracy 0.6").stdout
+    ok(f"{clean} --corrections sample.csv")
+    assert "was taught 100" in refused("audit cleaned.csv sample.csv")
+
+
+def test_the_loop_on_frames_and_the_other_rows_gain():
+    birds, species = bird_table(200)
+    birds["species"] = birds["species"].where(~np.isin(species, ["robin", "wren"]), "robin; wren")
+    truth, options = pd.Series(species, birds["clip"]), {"candidates": "species", "id": "clip"}
+    first = shortlist_pipeline.clean(birds, **options)
+    sheet = shortlist_pipeline.review(first, rows=20)
+    second = shortlist_pipeline.clean(birds, corrections=sheet.assign(answer=truth[sheet["id"]].to_numpy()), **options)
+    others = second["reason"] != "answered"
+    assert (second["label"] == species)[others].mean() > (first["label"] == species)[others].mean() + 0.05
+    sample = truth.sample(30, random_state=0).drop(sheet["id"], errors="ignore").rename_axis("id").rename("label")
+    assert shortlist_pipeline.audit(second, sample.reset_index())["taught"] == 20
+
+
+def test_lists_are_an_estimate_until_an_audit_guarantees_them(truth):
+    new, species = bird_table(600, seed=1, first_clip=201)
+    new.to_csv("new.csv", index=False)
+    truth = pd.Series(species, new["clip"])
+    ok(f"fit {BIRDS} --out model")
+    predict = "predict model new.csv --coverage 0.97 --keep habitat --out labels.csv --force"
+    assert "an estimate" in ok(predict).stdout
+    ok("review labels.csv --rows 20 --out doubts.csv")
+    ok("review labels.csv --rows 200 --random --out sample.csv")
+    answer("doubts.csv", truth)
+    sample = answer("sample.csv", truth)
+    assert "chosen for their doubt" in refused(f"{predict} --audit doubts.csv")
+    assert "200 audited rows guarantee" in ok(f"{predict} --audit sample.csv").stdout
+    lists = table("labels.csv").set_index("id")["labels"].str.split(";")
+    assert sum(sample[name] in lists[name] for name in sample.index) == pytest.approx(196, abs=1)
+    assert np.mean([truth[name] in labels for name, labels in lists.items()]) > 0.93
+    assert lists.map(len).mean() < 2
+
+    audited = new.set_index("clip").loc[sample.index].reset_index(), sample.tolist()
+    assert shortlist_pipeline.load_model("model").predict_set(new, 0.97, audited=audited) == lists.tolist()
+    ok("fit new.csv --candidates species --id clip --corrections sample.csv --out taught")
+    assert "taught the answers of 200" in refused(f"{predict.replace('model', 'taught')} --audit sample.csv")
+    with pytest.raises(InputError, match="taught the answers of 200"):
+        shortlist_pipeline.load_model("taught").predict_set(new, audited=audited)
