@@ -8,13 +8,12 @@ from typing import Any
 
 import matplotlib.style
 import numpy as np
-from matplotlib import ticker
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 from matplotlib.lines import Line2D
 
 from shortlist_pipeline._report.content import Chart, Figure, Panel, RankDiagram, Series
-from shortlist_pipeline._report.palette import FAINT, INK, MUTED, PAPER, SERIES, WARNING
+from shortlist_pipeline._report.palette import INK, MUTED, PAPER, SERIES
+from shortlist_pipeline._report.panels import CHARACTER, GAP, draw_panel
 from shortlist_pipeline._report.wording import shortened
 
 _STYLE: Any = {
@@ -25,34 +24,16 @@ _STYLE: Any = {
     "font.size": 8.5,
     "font.sans-serif": ["DejaVu Sans"],
     "figure.facecolor": PAPER,
-    "axes.facecolor": "none",
-    "axes.edgecolor": MUTED,
-    "axes.linewidth": 0.6,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.formatter.useoffset": False,
-    "axes.titlesize": 9,
-    "axes.titley": 1.0,
     "text.color": INK,
-    **dict.fromkeys(["axes.labelcolor", "xtick.color", "ytick.color"], MUTED),
-    **dict.fromkeys(["xtick.labelsize", "ytick.labelsize", "axes.labelsize"], 8),
-    "xtick.major.size": 2.5,
-    "ytick.major.size": 0,
-    "grid.color": FAINT,
-    "grid.linewidth": 0.6,
 }
 _WIDTH = 11.0
 _PANEL_HEIGHT = 2.75
 _LEFT, _RIGHT, _ABOVE, _BELOW = 0.7, 0.15, 0.34, 0.46  # around each panel
 _NARROW_GUTTER, _WIDE_GUTTER = 0.22, 0.55  # between panels, without and with tick labels
 _LEGEND_ROW = 0.19
-_CHARACTER = 0.068  # a generous mean width
 _MARKERS = "os^Dvp<>h*"
 _DASHES = ["-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.5, 1, 1.5)), (0, (8, 2)), (0, (1, 3)), (0, (3, 1, 1, 1, 1, 1))]
-_MOST_MARKED_POINTS = 25
-_MOST_TICKS = 9
 _GUIDE: dict[str, Any] = {"marker": "", "color": MUTED, "linestyle": _DASHES[1], "linewidth": 1}
-_GAP: dict[str, Any] = {"marker": "o", "markersize": 8, "markerfacecolor": "none", "color": WARNING, "linestyle": ""}
 
 
 def render(figure: Figure) -> tuple[bytes, bytes]:
@@ -70,7 +51,7 @@ def _chart(chart: Chart) -> Canvas:
     looks = _looks(chart)
     legend = {shortened(series.label, 90): look for series, look in looks.items()}
     if any(any(line.incomplete) for panel in chart.panels for line in panel.lines):
-        legend["some fits failed or are missing"] = _GAP
+        legend["some fits failed or are missing"] = GAP
     n_columns = _columns(chart.panels)
     width = min(_WIDTH, 1.8 + 3.6 * n_columns)
     legend_rows = _legend_rows(list(legend), list(looks), width)
@@ -81,20 +62,16 @@ def _chart(chart: Chart) -> Canvas:
     rows_share_y = all(panel.scale == row[0].scale != "" for row in rows for panel in row)
     gutter = _NARROW_GUTTER if rows_share_y else _WIDE_GUTTER
     panel_width = (width - _LEFT - _RIGHT - (n_columns - 1) * gutter) / n_columns
-    size = panel_width / width, (_PANEL_HEIGHT - _ABOVE - _BELOW) / height
+    panel_height = _PANEL_HEIGHT - _ABOVE - _BELOW
     for number, panel in enumerate(chart.panels):
         row, column = divmod(number, n_columns)
         left, bottom = _LEFT + column * (panel_width + gutter), height - top - (row + 1) * _PANEL_HEIGHT + _BELOW
-        axes = canvas.add_axes((left / width, bottom / height, *size))
-        _draw_panel(axes, panel, looks, characters=int(panel_width / _CHARACTER))
-        _set_range(axes, [peer for peer in chart.panels if peer is panel or peer.scale == panel.scale != ""])
+        peers = [peer for peer in chart.panels if peer is panel or peer.scale == panel.scale != ""]
+        box = (left, bottom, panel_width, panel_height)
+        draw_panel(canvas, box, panel, peers, looks, has_y_ticks=column == 0 or not rows_share_y)
         if column == 0:
-            axes.set_ylabel(panel.y_label)
-            axes.yaxis.set_label_coords(-(_LEFT - 0.22) / panel_width, 0.5)
-        else:
-            axes.yaxis.set_label_coords(0, 0)
-            axes.tick_params(labelleft=not rows_share_y)
-        axes.xaxis.set_label_coords(0.5, -0.26 / (_PANEL_HEIGHT - _ABOVE - _BELOW))
+            middle = (bottom + panel_height / 2) / height
+            canvas.text(0.14 / width, middle, panel.y_label, rotation=90, ha="center", va="center", color=MUTED, size=8)
     drawn = canvas.legend(
         [Line2D([], [], **look) for look in legend.values()],
         ["label"] * len(legend),  # matplotlib would drop a label that starts with _
@@ -119,7 +96,7 @@ def _columns(panels: Sequence[Panel]) -> int:
 
 def _legend_rows(labels: list[str], series: list[Series], width: float) -> int:
     """As few as fit, but a column for each family if the lines are a grid of families and variants."""
-    rows = math.ceil(len(labels) / max(1, int(width / (max(map(len, labels)) * _CHARACTER + 0.65))))
+    rows = math.ceil(len(labels) / max(1, int(width / (max(map(len, labels)) * CHARACTER + 0.65))))
     families, variants = len({s.family for s in series}), len({s.variant for s in series})
     return variants if families > 1 and families * variants == len(series) and variants > rows else rows
 
@@ -142,67 +119,12 @@ def _looks(chart: Chart) -> dict[Series, dict[str, Any]]:
     return looks
 
 
-def _draw_panel(axes: Axes, panel: Panel, looks: dict[Series, dict[str, Any]], characters: int) -> None:
-    x = np.asarray(panel.x, dtype=float)
-    gaps = []
-    for line in panel.lines:
-        y = np.asarray(line.y)
-        axes.add_line(Line2D(x, y, markevery=math.ceil(len(x) / _MOST_MARKED_POINTS), **looks[line.series]))
-        if line.band:
-            look = {"color": looks[line.series]["color"], "alpha": 0.15, "linewidth": 0 if len(x) > 1 else 6}
-            axes.fill_between(x, *np.transpose(line.band), **look)
-        gaps += [(x[point], y[point]) for point in np.flatnonzero(line.incomplete)]
-    if gaps:
-        axes.add_line(Line2D(*np.transpose(gaps), **_GAP))
-    for name, place in panel.marks.items():
-        axes.axvline(place, color=INK, linewidth=0.8)
-        axes.text(place, 1.02, name, transform=axes.get_xaxis_transform(), ha="center")
-    axes.set_title(shortened(panel.title, characters), loc="left")
-    axes.set_xlabel(shortened(panel.x_label, 60))
-    axes.grid(axis="y")
-    axes.spines["left"].set_visible(False)
-    if panel.log_x:
-        axes.set_xscale("log")
-    x = np.asarray(panel.x_ticks or x, dtype=float)
-    axes.set_xlim(*_padded(x[0], x[-1], panel.log_x))
-    if len(x) <= _MOST_TICKS and (panel.log_x or np.all(np.diff(x) > np.ptp(x) / 12)):
-        axes.xaxis.set_major_locator(ticker.FixedLocator(x.tolist(), nbins=characters // 6))
-    elif not panel.log_x:
-        axes.xaxis.set_major_locator(ticker.MaxNLocator(6, integer=bool((x == x.round()).all())))
-    axes.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
-    axes.xaxis.set_minor_locator(ticker.NullLocator())
-
-
-def _set_range(axes: Axes, panels: Sequence[Panel]) -> None:
-    values = np.concatenate([np.append(line.y, line.band) for panel in panels for line in panel.lines])
-    values = values[np.isfinite(values)]
-    low, high = (values.min(), values.max()) if values.size else (0, 1)
-    low = 0 if panels[0].from_zero else low
-    is_log = panels[0].log_y and high > 200 * low > 0
-    if is_log:
-        axes.set_yscale("log")
-        axes.yaxis.set_major_locator(ticker.LogLocator(numticks=6))
-        axes.yaxis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
-        axes.yaxis.set_minor_locator(ticker.NullLocator())
-    else:
-        axes.yaxis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axes.set_ylim(*_padded(low, high, is_log))
-
-
-def _padded(low: float, high: float, is_log: bool) -> tuple[float, float]:
-    if is_log:
-        factor = (high / low) ** 0.05
-        return low / factor, high * factor
-    margin = 0.05 * (high - low) if high - low > 1e-9 else 0.05
-    return low - margin, high + margin
-
-
 def _rank_diagram(diagram: RankDiagram) -> Canvas:
     """Demšar's diagram: an axis of mean ranks, with the better half of the methods named on the left."""
     k = len(diagram.ranks)
     order = np.argsort(diagram.ranks, kind="stable").tolist()
     labels = [f"{shortened(text, 48)} · {rank:.2f}" for text, rank in zip(diagram.labels, diagram.ranks, strict=True)]
-    margin, span, row, top = max(map(len, labels)) * _CHARACTER * 1.1 + 0.3, min(4.6, 1.6 + 0.4 * k), 0.23, 0.8
+    margin, span, row, top = max(map(len, labels)) * CHARACTER * 1.1 + 0.3, min(4.6, 1.6 + 0.4 * k), 0.23, 0.8
     half = math.ceil(k / 2)
     canvas = Canvas(figsize=(2 * margin + span, top + (half + 1.2) * row))
     width, height = canvas.get_size_inches()
