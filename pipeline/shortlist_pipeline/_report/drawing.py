@@ -36,15 +36,19 @@ _DASHES = ["-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.5, 1, 1.5)), (0, (8, 2))
 _GUIDE: dict[str, Any] = {"marker": "", "color": MUTED, "linestyle": _DASHES[1], "linewidth": 1}
 
 
-def render(figure: Figure) -> tuple[bytes, bytes]:
-    """The SVG and the PDF file."""
+def render(figure: Figure, *formats: str) -> list[bytes]:
+    """A file for each format: "svg" or "pdf"."""
+    metadata = {
+        "svg": dict.fromkeys(["Date", "Creator", "Format", "Type"]),
+        "pdf": {"CreationDate": None, "Title": figure.title},
+    }
+    files = [io.BytesIO() for _ in formats]
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         canvas = _chart(figure) if isinstance(figure, Chart) else _rank_diagram(figure)
-        svg, pdf = io.BytesIO(), io.BytesIO()
-        canvas.savefig(svg, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
-        canvas.savefig(pdf, format="pdf", metadata={"CreationDate": None, "Title": figure.title})
-    return svg.getvalue(), pdf.getvalue()
+        for file, name in zip(files, formats, strict=True):
+            canvas.savefig(file, format=name, metadata=metadata[name])
+    return [file.getvalue() for file in files]
 
 
 def _chart(chart: Chart) -> Canvas:

@@ -48,7 +48,7 @@ def report_files(run: Run) -> dict[str, bytes]:
             files[f"tables/{item.name}.csv"] = csv_text(item).encode(errors="replace")
             files[f"tables/{item.name}.tex"] = latex_text(item).encode()
         else:
-            svgs[item.name], pdf = render(item)
+            svgs[item.name], pdf = render(item, "svg", "pdf")
             files |= {f"figures/{item.name}.svg": svgs[item.name], f"figures/{item.name}.pdf": pdf}
     html = html_text(
         "report.html",
@@ -70,7 +70,8 @@ def standalone_page(kind: str, title: str, found: list[Finding], items: list[Ite
     from shortlist_pipeline._report.drawing import render
     from shortlist_pipeline._report.page import html_text
 
-    svgs = {each.name: render(each)[0] for each in tables_and_figures(items) if not isinstance(each, ReportTable)}
+    figures = [item for item in tables_and_figures(items) if not isinstance(item, ReportTable)]
+    svgs = {figure.name: render(figure, "svg")[0] for figure in figures}
     return html_text("standalone.html", svgs, kind=kind, title=title, found=found, items=items, files=[])
 
 

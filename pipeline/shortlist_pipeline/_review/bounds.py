@@ -6,12 +6,12 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.stats import beta, binom, hypergeom
+from scipy.stats import beta, hypergeom
 
 _STEP = 0.02
 _FIRST_SHARE = 0.3
 _FIRST_ERRORS = 10  # a large sample starts sooner, where it would hold this many at the wanted accuracy
-_UNLUCKY = 0.01
+_UNLUCKY = 2  # standard deviations: the first top must be able to pass even if it gets that few of the sample
 _MOST_NEEDED = 10_000  # nobody answers more
 
 
@@ -50,7 +50,8 @@ class Tops:
         """
         n_audited = self.audited[-1]
         is_large = self.share >= min(_FIRST_SHARE, _FIRST_ERRORS / (1 - accuracy) / n_audited) - 1e-9
-        few = np.minimum(binom.ppf(_UNLUCKY, n_audited, self.share), self.size)
+        spread = np.sqrt(n_audited * self.share * (1 - self.share) * (1 - n_audited / self.size[-1]))
+        few = np.floor(n_audited * self.share - _UNLUCKY * spread + 1e-9).clip(0)
         can_start = is_large & self._passes(few, 0, accuracy, level)
         start = int(can_start.argmax()) if can_start.any() else len(can_start) - 1
         n_passed = int(np.cumprod(self._passes(self.audited, self.wrong, accuracy, level)[start:]).sum())

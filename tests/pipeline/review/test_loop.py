@@ -65,7 +65,7 @@ def test_the_whole_loop(truth, tmp_path, options):
 
 def test_the_loop_on_frames_and_the_other_rows_gain():
     birds, species = bird_table(200)
-    birds["species"] = birds["species"].where(~np.isin(species, ["robin", "wren"]), "robin; wren")
+    birds["species"] = np.where(np.isin(species, ["robin", "wren"]), "robin; wren", species)
     truth, options = pd.Series(species, birds["clip"]), {"candidates": "species", "id": "clip"}
     first = shortlist_pipeline.clean(birds, **options)
     sheet = shortlist_pipeline.review(first, rows=20)
@@ -83,7 +83,7 @@ def test_lists_are_an_estimate_until_an_audit_guarantees_them(truth):
     ok(f"fit {BIRDS} --out model")
     predict = "predict model new.csv --coverage 0.97 --keep habitat --out labels.csv --force"
     assert "an estimate" in ok(predict).stdout
-    ok("review labels.csv --rows 20 --out doubts.csv")
+    ok("review labels.csv --rows 40 --out doubts.csv")
     ok("review labels.csv --rows 200 --random --out sample.csv")
     answer("doubts.csv", truth)
     sample = answer("sample.csv", truth)
