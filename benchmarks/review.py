@@ -16,10 +16,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from measuring import find
 from threadpoolctl import threadpool_limits
 
 import shortlist
+from measuring import find
 from shortlist._blocks import to_dense
 from shortlist_pipeline import audit, clean, fit, review
 

@@ -1,6 +1,6 @@
 """What a report shows, apart from any format. All text here is plain, with nothing escaped."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -113,7 +113,7 @@ Figure = Chart | RankDiagram
 class Tabs:
     """Alternative views, of which the page shows one at a time."""
 
-    views: dict[str, list["Item"]]
+    views: Mapping[str, Sequence["Item"]]
 
 
 Item = ReportTable | Figure | Tabs | str

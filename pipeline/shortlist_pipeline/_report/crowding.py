@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from shortlist_pipeline._report.content import Chart, Item, Series, Tabs
+from shortlist_pipeline._report.content import Chart, Series, Tabs
 
 MOST_LINES = 6
 
@@ -12,7 +12,7 @@ MOST_LINES = 6
 def uncrowded(chart: Chart) -> Chart | Tabs:
     if len(chart.series) <= MOST_LINES:
         return chart
-    views: dict[str, list[Item]] = {}
+    views = {}
     for number, (label, series) in enumerate(_views(chart), start=1):
         panels = [replace(each, lines=[line for line in each.lines if line.series in series]) for each in chart.panels]
         name = chart.name if number == 1 else f"{chart.name}-view-{number}"

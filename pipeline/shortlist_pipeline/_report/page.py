@@ -27,7 +27,9 @@ def html_text(template: str, svgs: dict[str, bytes], **context: Any) -> str:
     environment.tests.update(table=lambda item: isinstance(item, ReportTable), tabs=lambda item: isinstance(item, Tabs))
     environment.filters.update(marked=_marked, heading=_heading, body=_body)
     drawings = {name: _inline(svg.decode(), f"f{number}-") for number, (name, svg) in enumerate(svgs.items())}
-    return environment.get_template(template).render(drawings=drawings, colours=IN_DARK, most_rows=_MOST_ROWS, **context)
+    return environment.get_template(template).render(
+        drawings=drawings, colours=IN_DARK, most_rows=_MOST_ROWS, **context
+    )
 
 
 def files_of(html: bytes) -> set[str]:

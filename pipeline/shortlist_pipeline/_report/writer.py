@@ -6,7 +6,15 @@ import json
 from typing import TYPE_CHECKING
 
 from shortlist_pipeline._report import curves, diagnostics, findings, record, scores, significance
-from shortlist_pipeline._report.content import Chart, Finding, Item, ReportSection, ReportTable, Tabs, tables_and_figures
+from shortlist_pipeline._report.content import (
+    Chart,
+    Finding,
+    Item,
+    ReportSection,
+    ReportTable,
+    Tabs,
+    tables_and_figures,
+)
 from shortlist_pipeline._report.crowding import uncrowded
 from shortlist_pipeline._report.exports import csv_text, latex_text
 from shortlist_pipeline._report.study import Study, studies_of

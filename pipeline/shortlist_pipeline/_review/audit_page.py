@@ -50,7 +50,7 @@ def _trade_off(evidence: Evidence, threshold: float | None) -> Chart:
         _audited((tops.audited - tops.wrong)[shown], tops.audited[shown], evidence.level),
         Line(Series("wanted", "wanted", is_guide=True), [evidence.wanted] * int(shown.sum())),
     ]
-    marks = {"accepted": float(share) for share in shares[tops.threshold == threshold]}
+    marks = {} if threshold is None else {"accepted": shares[tops.threshold == threshold].item()}
     x_label = "share of the rows accepted, the surest first"
     panel = Panel("", x_label, "accuracy", shares[shown].tolist(), lines, x_ticks=_TICKS, marks=marks)
     note = (
@@ -84,7 +84,8 @@ def _confusions(evidence: Evidence) -> ReportTable | str:
     )
     if not pairs:
         return "No audited row was wrong."
-    rows = [[*pair, Cell(f"{count:,}")] for pair, count in pairs.most_common(_MOST_CONFUSIONS)]
-    others = pairs.total() - sum(count for _, count in pairs.most_common(_MOST_CONFUSIONS))
+    commonest = pairs.most_common(_MOST_CONFUSIONS)
+    rows = [(given, answered, Cell(f"{count:,}")) for (given, answered), count in commonest]
+    others = pairs.total() - sum(count for _, count in commonest)
     note = f"Rarer confusions make up the other {others:,} of the {pairs.total():,} mistakes." if others else ""
     return ReportTable("confusions", "The commonest confusions", ["Labelled", "Answered", "Rows"], rows, note, keys=2)

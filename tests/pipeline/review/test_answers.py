@@ -79,7 +79,9 @@ def test_one_error_names_every_problem_with_its_place(tmp_path):
     assert unknown.startswith("one.csv, line 4: no row has the id '999'")
     assert blank.startswith("one.csv, line 5: the answer 'owl' has no id")
     assert "rounded" in rounded
-    assert conflict.startswith("two.csv, line 2: the answer 'wren' for the id '1' conflicts with 'owl' in one.csv, line 2")
+    assert conflict.startswith(
+        "two.csv, line 2: the answer 'wren' for the id '1' conflicts with 'owl' in one.csv, line 2"
+    )
 
 
 @pytest.mark.parametrize(
