@@ -110,6 +110,8 @@ class Pieces:
         blank = sparse.csr_array((len(batch), len(labels.names)), dtype=np.int32), np.zeros(len(batch), dtype=bool)
         truth, known = labels.encode(table, batch, "truth") or blank
         candidates, _ = labels.encode(table, batch, "candidates") or (truth.copy(), known)
+        if (votes := self.plan.votes and self.plan.votes.encode(table, batch, labels)) is not None:
+            candidates, votes = votes.candidates(), votes.with_labels(self.label_names)
         has_truth = self.has_truth[table.is_test]
         keep = np.ones(len(batch), dtype=bool)
         if self.classes is not None:
@@ -139,6 +141,7 @@ class Pieces:
             schema=self.schema,
             kept=self._kept_cells(table, batch),
             kept_names=self.kept_names,
+            votes=votes,
         )
         if self.options.max_imbalance or self.options.drop_unlabeled:
             piece.positions = np.arange(len(batch)) + self._n_seen[table.is_test]

@@ -14,9 +14,10 @@ from shortlist._readers.layout import Schema
 from shortlist._readers.options import ReadOptions
 from shortlist._readers.roles import ROW_ROLES, Roles, assign_roles, find_name
 from shortlist._readers.schema import check_schema, listed, make_schema, match_columns, with_sentence_model
-from shortlist._readers.sources import open_tables
 from shortlist._readers.survey import ColumnSurvey, decimal_marks
 from shortlist._readers.table import Table
+from shortlist._votes.reading.cells import VoteReader
+from shortlist._votes.reading.opening import open_data
 
 
 @dataclass
@@ -28,6 +29,7 @@ class ReadPlan:
     labels: Labels
     schema: Schema
     notes: list[str]
+    votes: VoteReader | None
 
 
 def make_plan(source: Any, options: ReadOptions, schema: Schema | None, needs_labels: bool = True) -> ReadPlan:
@@ -35,7 +37,8 @@ def make_plan(source: Any, options: ReadOptions, schema: Schema | None, needs_la
     if schema is not None:
         check_schema(schema)
         schema = with_sentence_model(schema, options.embed) if options.embed else schema
-    tables, request = open_tables(source, options, schema)
+    tables, request, votes = open_data(source, options, schema)
+    needs_labels = needs_labels and votes is None
     first = tables[0]
     roles = {
         table: assign_roles(table, options, new_rows=schema is not None, needs_labels=needs_labels) for table in tables
@@ -52,10 +55,13 @@ def make_plan(source: Any, options: ReadOptions, schema: Schema | None, needs_la
         if not all(assigned.columns[role] for assigned in roles.values()):  # only some files mark one
             for assigned in roles.values():
                 assigned.columns[role] = []
+    for assigned in roles.values() if votes else ():  # a column that is called so holds at most their union
+        assigned.columns["candidates"] = []
 
     labels = Labels(roles, options, schema["labels"] if schema else [])
-    surveys = {table: _survey(table, matched[table], roles[table], labels) for table in tables}
+    surveys = {table: _survey(table, matched[table], roles[table], labels, votes) for table in tables}
     notes = [note for table in tables for note in table.notes] + labels.settle(first.source)
+    notes += votes.settle(labels) if votes else []
     if schema is None:
         by_column = defaultdict(list)
         for table in (table for table in tables if not table.is_test and surveys[table]):
@@ -78,7 +84,7 @@ def make_plan(source: Any, options: ReadOptions, schema: Schema | None, needs_la
             if kind == "number" and position in surveys[table]
         }
         encoders[table] = FeatureEncoder(table, schema, positions, decimal_marks(table, numeric, options.decimal))
-    return ReadPlan(roles, encoders, labels, schema, list(dict.fromkeys(notes)))
+    return ReadPlan(roles, encoders, labels, schema, list(dict.fromkeys(notes)), votes)
 
 
 def _match_joined(table: Table, first: Table, roles: dict[Table, Roles]) -> list[int]:
@@ -102,14 +108,18 @@ def _match_joined(table: Table, first: Table, roles: dict[Table, Roles]) -> list
     raise InputError(f"{table.source}: needs the same columns as {first.source}, but has {difference}.")
 
 
-def _survey(table: Table, features: list[int], roles: Roles, labels: Labels) -> dict[int, ColumnSurvey]:
+def _survey(
+    table: Table, features: list[int], roles: Roles, labels: Labels, votes: VoteReader | None
+) -> dict[int, ColumnSurvey]:
     text = {at for at, kind in table.types.items() if kind is not None and values.is_text(kind)}
     text -= {at for at, categories in table.declared.items() if len(categories) < MIN_IDENTIFIERS}
     text |= {*roles.columns["categorical"], *roles.columns["text"], *table.categorical}
     surveys = {position: ColumnSurvey() for position in features if position in text}
-    if needed := surveys.keys() | labels.surveyed(table):
+    if needed := surveys.keys() | labels.surveyed(table) | (votes.surveyed(table) if votes else set()):
         for batch in table.batches(needed):
             labels.survey(table, batch)
+            if votes:
+                votes.survey(table, batch, labels)
             for position, survey in surveys.items():
                 survey.add(table.column(batch, position), partial(table.where, batch, position=position))
     return surveys

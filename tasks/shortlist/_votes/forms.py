@@ -90,7 +90,7 @@ def _from_lines(
     by_cell = sparse.csr_array((np.ones(len(entries)), tuple(places)), shape=(len(said) + 1, 2 * len(labels) + 1))
     marks = by_cell[codes].tocoo()  # a blank has the code -1, and so the empty last row
     voters = np.where(sources < 0, UNNAMED, sources)[marks.row]
-    merged = merge_lines(rows[marks.row], voters, marks.row, marks.col // 2, marks.col % 2 > 0, n_rows)
+    merged = merge_lines(rows[marks.row], voters, marks.row, marks.col, n_rows)
     return Votes(merged.matrix, tuple(map(str, names)), labels, merged.multi_label)
 
 

@@ -20,7 +20,7 @@ PERSON_WORDS = (
 PERSON_WORDS += ("coder", "coderid", "performer", "completedby", "voter", "judge")
 SOURCE_WORDS = (*PERSON_WORDS, "source", "sourceid", "rule", "lf", "reviewer", "user", "userid", "username", "model")
 LABEL_WORDS = ("label", "labels", "vote", "answer", "choice", "choices", "annotation", "response", "class", "category")
-LABEL_WORDS += ("rating", "judgment", "judgement", "tag")
+LABEL_WORDS += ("rating", "judgment", "judgement", "tag", "sentiment")
 
 
 @dataclass(frozen=True)

@@ -23,20 +23,20 @@ def split_exclusion(name: str) -> tuple[str, bool]:
     return (name[1:].lstrip(), True) if name.startswith("!") and name.strip("!") else (name, False)
 
 
-def merge_lines(
-    rows: np.ndarray, sources: np.ndarray, lines: np.ndarray, labels: np.ndarray, excluded: np.ndarray, n_rows: int
-) -> Merged:
-    """The arrays have an entry for each mark. Each line of an unnamed source is a vote of its own."""
-    # One key for each vote, and a stable order that does not depend on that of the named sources' lines.
+def merge_lines(rows: np.ndarray, sources: np.ndarray, lines: np.ndarray, said: np.ndarray, n_rows: int) -> Merged:
+    """The arrays have an entry for each mark; `said` is twice its label, plus 1 for an exclusion.
+
+    Each line of an unnamed source is a vote of its own.
+    """
     n_voters = int(sources.max(initial=0)) + int(lines.max(initial=0)) + 2
     keys = rows.astype(np.int64) * n_voters + np.where(sources == UNNAMED, sources.max(initial=0) + 1 + lines, sources)
-    order = np.lexsort((labels * 2 + excluded, keys))
+    order = np.lexsort((said, keys))
     first = np.diff(keys[order], prepend=-1) != 0
     del keys
-    fresh = first | (np.diff((labels * 2 + excluded)[order], prepend=-1) != 0)
+    fresh = first | (np.diff(said[order], prepend=-1) != 0)
     order, first = order[fresh], first[fresh]
-    continued = ~first & (np.diff(lines[order], prepend=-1) != 0) & ~excluded[order]
+    continued = ~first & (np.diff(lines[order], prepend=-1) != 0) & (said[order] % 2 == 0)
     repeats, extended = int((~fresh).sum()), len(np.unique(np.cumsum(first)[continued]))
     multi_label = extended >= max(_TICKING * first.sum(), _CHANGES_OF_MIND * repeats, 3)
-    marks = Marks(rows[order], sources[order], labels[order], excluded[order], first)
+    marks = Marks(rows[order], sources[order], said[order] // 2, said[order] % 2 > 0, first)
     return Merged(pack(marks, n_rows), repeats, extended, bool(multi_label))
