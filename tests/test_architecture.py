@@ -30,7 +30,7 @@ PIPELINE_ORDER = [
     "_store",
 ]
 GATES = {"_blocks", "_readers", "_toolkit", "_errors", "_metric_table"}  # the last two import nothing heavy
-LIBRARY_ORDER = ["_recommended", "_samplers", "_learners", "_solvers", "neighbors", "_numerics", "_blocks"]
+LIBRARY_ORDER = ["_votes", "_recommended", "_samplers", "_learners", "_solvers", "neighbors", "_numerics", "_blocks"]
 
 
 def imports(module):

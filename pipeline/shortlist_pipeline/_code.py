@@ -4,6 +4,7 @@ import ast
 import hashlib
 import importlib
 import sys
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
@@ -17,6 +18,7 @@ OUR_PACKAGES = ("shortlist", "shortlist_pipeline")
 _MAKE_NO_NUMBERS = ("_cli", "_report")
 _NEVER_THE_USERS = {*OUR_PACKAGES, "sklearn", *sys.stdlib_module_names}  # a run records their versions instead
 _imported: dict[str, str] = {}  # by module: the digest of its file when this process last loaded it
+_one_parse_at_a_time = threading.Lock()  # in Python 3.11, two at once can raise a SystemError
 
 
 @cache
@@ -88,7 +90,9 @@ def _imports(source: bytes, package: str) -> tuple[str, ...]:
 
     def names() -> Iterator[str]:
         yield package
-        for node in ast.walk(ast.parse(source)):
+        with _one_parse_at_a_time:
+            tree = ast.parse(source)
+        for node in ast.walk(tree):
             if isinstance(node, ast.Import):
                 yield from (alias.name for alias in node.names)
             elif isinstance(node, ast.ImportFrom) and (package or not node.level):

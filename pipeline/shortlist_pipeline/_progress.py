@@ -1,6 +1,7 @@
 """Show notes and progress on standard error: a bar in a terminal or a notebook, and a line now and then in a log."""
 
 import logging
+import shutil
 import sys
 import threading
 import time
@@ -88,7 +89,8 @@ class _Stderr(logging.Handler):
 
 def _draw_bar(ended: threading.Event) -> None:
     layout = "{elapsed} |{bar:20}| {desc}"
-    with tqdm(total=1, bar_format=layout, leave=False, delay=_BAR_SECONDS, dynamic_ncols=sys.stderr.isatty()) as bar:
+    width, height = shutil.get_terminal_size()  # tqdm's own look-up draws nothing in a terminal that gives no size
+    with tqdm(total=1, bar_format=layout, leave=False, delay=_BAR_SECONDS, ncols=width - 1, nrows=height) as bar:
         while not ended.wait(_BAR_SECONDS):
             step = _latest
             bar.set_description_str(str(step), refresh=False)

@@ -11,14 +11,17 @@ from shortlist._numerics.candidates import (
     row_maxima,
     threshold_candidates,
 )
+from shortlist._numerics.scores import to_confidence
 from shortlist._parameters import NEIGHBORS, NONE, integer, number, one_of
 from shortlist._preparation import SCALES, Preparation, fit_preparation, summarize_features
 from shortlist._random import derive_seed, shuffled_positions
-from shortlist._registry import LEARNERS, estimator_class
+from shortlist._registry import LEARNERS, VOTE_LEARNERS, estimator_class
 from shortlist._short_lists import conformal_cutoff, fingerprints, named_lists, short_lists
 from shortlist._stored import DECLARED, stored
+from shortlist._votes.classifier import describe_sources
 from shortlist._votes.votes import Votes
 from shortlist.metrics import _rows as row_metrics
+from shortlist.neighbors._folds import FoldSearch
 from shortlist.neighbors._index import POOR_RECALL
 
 __all__ = [
@@ -28,7 +31,9 @@ __all__ = [
     "NONE",
     "POOR_RECALL",
     "SCALES",
+    "VOTE_LEARNERS",
     "DataShape",
+    "FoldSearch",
     "Learner",
     "PartialLabelLearner",
     "Preparation",
@@ -37,6 +42,7 @@ __all__ = [
     "best_candidate",
     "conformal_cutoff",
     "derive_seed",
+    "describe_sources",
     "estimator_class",
     "fingerprints",
     "fit_preparation",
@@ -56,4 +62,5 @@ __all__ = [
     "stored",
     "summarize_features",
     "threshold_candidates",
+    "to_confidence",
 ]

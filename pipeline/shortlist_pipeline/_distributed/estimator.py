@@ -16,10 +16,10 @@ from shortlist._errors import InputError
 from shortlist._toolkit import as_features
 from shortlist_pipeline._distributed.arrays import Scratch
 from shortlist_pipeline._training.examples import label_counts
-from shortlist_pipeline._training.methods import is_blockwise
+from shortlist_pipeline._training.methods import is_blockwise, takes_votes
 
 _ON_NEW_ROWS = ("predict", "predict_proba", "decision_function")
-_HOLD_LABELS = ("transduction_", "assignment_")
+_HOLD_LABELS = ("transduction_", "suggestion_", "assignment_")
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,9 +64,9 @@ class Distributed:
     """
 
     def __init__(self, estimator: Any, *, client: Any = None, scratch: Any = None) -> None:
-        if not is_blockwise(estimator) or isinstance(estimator, type):
+        if not is_blockwise(estimator) or takes_votes(estimator) or isinstance(estimator, type):
             raise InputError(
-                f"Distributed takes an estimator that runs block by block, and {estimator!r} is not one. Choose "
+                f"Distributed takes an estimator of candidates that runs block by block, and {estimator!r} is not one. Choose "
                 "PartialLabelClassifier(), PartialMultiLabelClassifier(), HALE(), PLKNN(), IPAL() or a sampler."
             )
         self.estimator, self.client, self.scratch = estimator, client, scratch
@@ -98,6 +98,8 @@ class Distributed:
             return wraps(value)(partial(self._on_new_rows, name))
         if name in ("fit_resample", "score"):
             return wraps(value)(partial(getattr(self, f"_{name}")))
+        if name == "predict_set":
+            raise AttributeError("predict_set gives lists, which are no Dask array. Call it on `estimator_`.")
         if name == "set_params":
             return lambda **parameters: self.estimator.set_params(**parameters) and self
         return self._to_dask(value) if is_lazy(value) or name in _HOLD_LABELS else value

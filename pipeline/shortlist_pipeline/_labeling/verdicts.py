@@ -13,9 +13,9 @@ from shortlist._blocks import (
     fixed_spans,
     is_lazy,
     map_blocks,
+    map_rows,
     row_bytes,
     spans,
-    to_dense,
     with_values,
 )
 from shortlist._metric_table import MULTI
@@ -31,7 +31,7 @@ from shortlist._toolkit import (
 from shortlist_pipeline._models import TableModel
 from shortlist_pipeline._models.confidence import label_confidence
 from shortlist_pipeline._progress import tracked
-from shortlist_pipeline._training.methods import in_form_for, takes_votes
+from shortlist_pipeline._training.methods import in_form_for, is_ours, takes_votes
 
 
 class Verdicts(NamedTuple):
@@ -61,7 +61,15 @@ def of_training_rows(model: TableModel, X: Rows, Y: SparseRows) -> Verdicts:
     if takes_votes(learner):
         return Verdicts(*map_blocks("judge-votes", _judge_labels, _dense_blocks(confidence), confidence, chosen, False))
     blocks = spans(Y.shape[0], 8 * row_bytes(Y))
-    return Verdicts(*map_blocks("judge-candidates", _judge_candidates, blocks, confidence, chosen, Y, model.task))
+    verdicts = Verdicts(*map_blocks("judge-candidates", _judge_candidates, blocks, confidence, chosen, Y, model.task))
+    if not hasattr(learner, "suggestion_"):
+        return verdicts
+    return verdicts._replace(suggestion=map_rows(_if_likely, learner.suggestion_, learner.suggestion_probability_))
+
+
+def _if_likely(labels: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """A label is suggested if it is likelier than all the row's candidates together."""
+    return np.where(probabilities >= 0.5, labels, -1)
 
 
 def among_all_labels(model: TableModel, X: Rows, *, at_least_one: bool = False) -> Verdicts:
@@ -71,6 +79,14 @@ def among_all_labels(model: TableModel, X: Rows, *, at_least_one: bool = False) 
 
 def judge_new_rows(model: TableModel, X: Rows, listing: Listing | None, at_least_one: bool = False) -> tuple[Rows, ...]:
     """The fields of `Verdicts`, and after them the rows' short lists if there is a `listing`."""
+    learner = model.learner
+    if listing is None and is_ours(learner):  # then each row's best few labels will do
+        X = model.prepare(X)
+        sets = learner._predict_sparse(X) if model.task == MULTI else None
+        best = learner._likeliest(X, 2, sets)
+        return map_blocks(
+            "judge-labels", _judge_labels, spans(X.shape[0], 8 * row_bytes(best)), best, sets, at_least_one
+        )
     blocks = fixed_spans(X.shape[0], 8 * len(model.label_names))
     if len(blocks) > 1 and not is_lazy(X):  # all the rows' scores at once might not fit
         found = (judge_new_rows(model, X[span], listing, at_least_one) for span in tracked("predict", blocks))
@@ -104,15 +120,15 @@ def _judge_candidates(span: slice, confidence: Rows, chosen: Rows | None, Y: Spa
 
 
 def _judge_labels(span: slice, confidence: Rows, chosen: Rows | None, at_least_one: bool) -> Verdicts:
-    values = confidence[span].astype(np.float64)
+    P = sparse.csr_array(confidence[span], dtype=np.float64, copy=True)
+    P.eliminate_zeros()  # a label with no chance at all is no runner-up
     if chosen is None:
-        return _judge(sparse.csr_array(values), None)  # a label with no chance at all is no runner-up
-    is_chosen = to_dense(chosen[span]) > 0
+        return _judge(P, None)
+    labels = sparse.csr_array(chosen[span] > 0, dtype=np.float64)
     if at_least_one:
-        empty = np.flatnonzero(~is_chosen.any(axis=1))
-        is_chosen[empty, values[empty].argmax(axis=1)] = True
-    pattern = sparse.csr_array(is_chosen | (values > 0))
-    return _judge(on_candidates(values, pattern), on_candidates(is_chosen, pattern).data > 0)
+        labels += sparse.diags_array(1.0 * (np.diff(labels.indptr) == 0)) @ one_hot(best_candidate(P), P.shape[1])
+    pattern = (labels + P).sorted_indices()
+    return _judge(on_candidates(P, pattern), on_candidates(labels.sorted_indices(), pattern).data > 0)
 
 
 def _judge(P: sparse.csr_array, is_chosen: np.ndarray | None) -> Verdicts:

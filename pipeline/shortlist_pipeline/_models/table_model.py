@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from shortlist import _readers, candidate_matrix
 from shortlist._blocks import Block, Rows, concatenate, fixed_spans, is_lazy, map_rows
 from shortlist._errors import InputError
 from shortlist._metric_table import MULTI
-from shortlist._toolkit import Preparation, conformal_cutoff, fingerprints, named_lists, short_lists
+from shortlist._toolkit import Learner, Preparation, conformal_cutoff, fingerprints, named_lists, short_lists
 from shortlist_pipeline._models.confidence import label_confidence
 
 
@@ -45,7 +46,7 @@ class TableModel:
     def __repr__(self) -> str:
         return f"TableModel({self.learner!r}, {self.task}, {len(self.label_names)} labels)"
 
-    @property
+    @cached_property
     def classes_(self) -> np.ndarray:
         return np.array(self.label_names)
 
@@ -62,7 +63,10 @@ class TableModel:
         """A label's name for each row, or for multi-label data a 0/1 array with the columns of `classes_`."""
         if self.task == MULTI:
             return self.learner.predict(self.prepare(X))
-        return map_rows(_top_names, self.decision_function(X), args=(self.classes_,))
+        X = self.prepare(X)
+        if isinstance(self.learner, Learner):
+            return map_rows(_names, self.learner._top_labels(X), args=(self.classes_,))
+        return self.classes_[label_confidence(self.learner, self.task, X)[:].argmax(axis=1)]
 
     def predict_set(self, X: Any, coverage: float = 0.9, *, audited: tuple[Any, Any] | None = None) -> list[list[str]]:
         """A short list of labels for each row, the likeliest first, that holds the true label that often.
@@ -126,5 +130,5 @@ def _as_matrix(X: Any) -> Rows:
     return sparse.csr_array(X) if sparse.issparse(X) else X
 
 
-def _top_names(scores: np.ndarray, names: np.ndarray) -> np.ndarray:
-    return names[scores.argmax(axis=1)]
+def _names(columns: np.ndarray, names: np.ndarray) -> np.ndarray:
+    return names[columns]

@@ -170,7 +170,7 @@ def _attempt(request: Request, found: Found, running: Running, client: Client | 
         if units and client is None and not (running.inline_if_small and is_small(units, protocol)):
             client = stack.enter_context(connect(running.cluster))
         if units and client is not None:
-            _check_cluster(client, units, folder)
+            _check_cluster(client, request, units, folder)
             progress.dashboard = client.dashboard_link or None
         memory = worker_memory(client)
         job = Job(units, protocol, memory, blockwise_sources(units, protocol, memory), running.profile)
@@ -202,12 +202,11 @@ def _announce(plan: Plan, progress: Progress) -> None:
     )
 
 
-def _check_cluster(client: Client, units: list[Unit], folder: RunFolder) -> None:
+def _check_cluster(client: Client, request: Request, units: list[Unit], folder: RunFolder) -> None:
     check_workers(client)
     stores = {unit.split.source.store.location for unit in units}
     check_access(client, writable=folder.location, readable=sorted(stores, key=str))
-    methods = {method for unit in units for method in (unit.sampler, *(fit.learner for fit in unit.fits))}
-    for name, method in {method.name: method for method in methods if method.source}.items():
+    for name, method in {method.name: method for part in request.parts for method in part.users_methods}.items():
         on_workers(client, f"load {name}", "Every worker needs the same files.", _load, method)
 
 

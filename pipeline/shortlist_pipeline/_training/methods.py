@@ -17,11 +17,11 @@ from shortlist._blocks import Rows, is_csr, is_lazy
 from shortlist._errors import InputError, did_you_mean
 from shortlist._metric_table import MULTI, SINGLE
 from shortlist._readers import MAX_DENSE_LABELS
-from shortlist._toolkit import LEARNERS, estimator_class
+from shortlist._toolkit import LEARNERS, VOTE_LEARNERS, estimator_class
 from shortlist_pipeline._code import module_digests, reload_if_edited
 
 RECOMMENDED = {SINGLE: "PartialLabelClassifier", MULTI: "PartialMultiLabelClassifier"}
-LEARNER_NAMES = {name.lower(): name for name in LEARNERS}
+LEARNER_NAMES = {name.lower(): name for name in LEARNERS + VOTE_LEARNERS}
 SAMPLINGS = ("ros", "smote", "pos")
 
 # Keys of a spec's entry that tell the sweep how to use the estimator, and are not its parameters.
@@ -97,6 +97,13 @@ def find_sampler(name: str, folders: Sequence[str] = (".",)) -> Method:
     return _find("sampler", name, ["none", "auto", *SAMPLINGS], folders)
 
 
+def find_function(name: str, folders: Sequence[str]) -> Method:
+    """A user's `module:function`."""
+    if ":" not in name and "." not in name:
+        raise InputError(f"name your function as module:function, not {name!r}.")
+    return _find("function", name, [], folders)
+
+
 def learner_class(method: Method, task: str) -> Any:
     if method.source:
         return users_class(method)
@@ -131,7 +138,7 @@ def make_sampler(method: Method, *, seed: int, neighbors: str = "auto") -> Any:
 
 
 def users_class(method: Method) -> Any:
-    """The class as its file is now, which must be as it was when the fit was planned."""
+    """The class or function as its file is now, which must be as it was when the fit was planned."""
     found, source = _import(method.name, method.folders)
     if source != method.source:
         raise InputError(f"the code of {method.name} here is not the code that the sweep was started with.")
@@ -146,7 +153,10 @@ def _find(kind: str, name: str, ours: list[str], folders: Sequence[str]) -> Meth
     absolute = tuple(dict.fromkeys(str(Path(folder).absolute()) for folder in folders))
     found, source = _import(name, absolute)
     needed = "fit" if kind == "learner" else "fit_resample"
-    if not inspect.isclass(found) or not hasattr(found, needed):
+    if kind == "function":
+        if not callable(found):
+            raise InputError(f"{name} is not a function.")
+    elif not inspect.isclass(found) or not hasattr(found, needed):
         raise InputError(f"{name} is not a {kind}: it must be a class with a {needed} method.")
     return Method(name, source=source, folders=absolute)
 

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import select
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,7 @@ import pytest
 
 import shortlist
 import shortlist_pipeline as pipeline
+from support.clusters import PATIENCE
 from support.commands import BIRDS, ok
 from support.sweeps import assert_same_results, run
 
@@ -124,6 +126,7 @@ def test_a_terminal_shows_notes_and_a_bar_while_the_work_goes_on(birds):
         os.close(theirs)
         shown = b""
         while b"|" not in shown.partition(b"Fitting Slow to 118 rows.")[2]:
+            assert select.select([ours], [], [], PATIENCE)[0], shown
             shown += os.read(ours, 1024)
         process.communicate(b"\n")
     os.close(ours)

@@ -39,7 +39,7 @@ class Plan:
                 "dataset": unit.split.source.name,
                 "task": unit.split.source.task,
                 "noise": unit.noise.label,
-                **vars(unit.noise),
+                **unit.noise.numbers,
                 "sampler": unit.sampler.name,
                 "sampler_params": unit.sampler.settings_json,
                 "learner": fit.learner.name,
@@ -83,7 +83,8 @@ def make_plan(request: Request, found: Found, opened: list[Opened]) -> Plan:
     shares = list(dict.fromkeys(spec.train_share))
     try:
         sizes = (
-            prod(map(len, (item.noises, item.part.samplers, item.part.learners))) * item.source.folds for item in opened
+            prod(map(len, (item.part.noises, item.part.samplers, item.part.learners))) * item.source.folds
+            for item in opened
         )
         check_fit_count(sum(sizes) * spec.repeats * len(shares))
     except ValueError as error:
@@ -93,11 +94,11 @@ def make_plan(request: Request, found: Found, opened: list[Opened]) -> Plan:
         _unit(spec, Split(item.source, repeat, fold, share), noise, sampler, learners[item])
         for item in opened
         for share, noise, sampler, repeat, fold in product(
-            shares, item.noises, item.part.samplers, range(spec.repeats), range(item.source.folds)
+            shares, item.part.noises, item.part.samplers, range(spec.repeats), range(item.source.folds)
         )
     ]
     defaults = {key: getattr(spec, key) for key in ("seed", "folds", "repeats", "scale", "neighbors")}
-    users = [method for part in found.files for method in part.samplers | part.learners if method.source]
+    users = [method for part in found.files for method in part.users_methods]
     manifest = {
         "name": request.name,
         "description": spec.description,
@@ -120,7 +121,7 @@ def make_plan(request: Request, found: Found, opened: list[Opened]) -> Plan:
 
 def _has_votes(item: Opened) -> bool:
     """Noise replaces the votes by other candidates."""
-    return item.source.store.votes is not None and all(noise == Noise() for noise in item.noises)
+    return item.source.store.votes is not None and all(noise == Noise() for noise in item.part.noises)
 
 
 def _check_votes(request: Request, item: Opened) -> None:
@@ -157,7 +158,7 @@ def _unit(spec: Spec, split: Split, noise: Noise, sampler: Method, learners: Ite
         [
             [code_digest(), _versions(_NUMERICAL), spec.seed, spec.neighbors],
             [source.name, source.digest, source.task, source.scale, source.split, source.folds, source.n_rows],
-            [split.repeat, split.fold, split.train_share, noise.label],
+            [split.repeat, split.fold, split.train_share, noise.label, noise.function and noise.function.source],
             _identity(sampler),
         ]
     )

@@ -30,7 +30,6 @@ class Found:
 class Opened:
     part: Part
     source: Source
-    noises: list[Noise]
     description: dict[str, Any]  # for the manifest
 
 
@@ -73,8 +72,7 @@ def open_source(request: Request, part: Part, files: list[str], cache: Location)
         truth = None if store.truth is None else _summarize_truth(store, n_rows)
         for_sets = MULTI if (store.votes_description or {}).get("multi_label") else None
         task = _task(entry.task or spec.task or for_sets, part, truth)
-        noises = list(dict.fromkeys(noise for item in entry.noise or spec.noise for noise in item.expand()))
-        for noise in noises:
+        for noise in part.noises:
             _check_noise(noise, task, truth)
         _check_shares(spec.train_share, store, split, folds)
     except InputError as error:
@@ -97,15 +95,15 @@ def open_source(request: Request, part: Part, files: list[str], cache: Location)
         "folds": folds,
         "notes": [*store.notes, *notes],
     }
-    return Opened(part, source, noises, description)
+    return Opened(part, source, description)
 
 
 def _located(request: Request, key: str, value: Any) -> Any:
     """A reading option's value, with the files that it names found as the data's own are."""
-    if key not in FILE_OPTIONS or not value:
-        return value
     if isinstance(value, list):
         return [_located(request, key, path) for path in value]
+    if not isinstance(value, str) or not (key in FILE_OPTIONS or (key == "features" and value.endswith(".npy"))):
+        return value
     return request.in_memory[value] if value in request.in_memory else DataFolder(request.data).resolve(value)
 
 
@@ -164,18 +162,18 @@ def _task(stated: str | None, part: Part, truth: _TruthSummary | None) -> str:
 
 
 def _check_noise(noise: Noise, task: str, truth: _TruthSummary | None) -> None:
-    if noise.r is None:
+    if noise == Noise():
         return
     if truth is None or truth.unknown:
         lack = "it has none" if truth is None else f"{truth.unknown:,} rows have none"
         raise InputError(
             f"noise is added to true labels, but {lack}. Name them with `truth`, or give it `noise: none`."
         )
-    if task == MULTI and (noise.p is not None or noise.epsilon is not None):
+    if task == MULTI and ((noise.p is not None and not noise.confused) or noise.epsilon is not None):
         raise InputError(f"it is multi-label, so its noise takes r alone, not {noise.label}. Give it its own `noise`.")
     if task == SINGLE and truth.empty:
         raise InputError(f"{truth.empty:,} rows have no true label to add noise to. Set `drop_unlabeled: true`.")
-    if task == SINGLE and noise.r >= len(truth.class_sizes):
+    if task == SINGLE and noise.r is not None and noise.r >= len(truth.class_sizes):
         raise InputError(f"r = {noise.r} needs {noise.r + 1} classes, but it has {len(truth.class_sizes)}. Lower r.")
 
 

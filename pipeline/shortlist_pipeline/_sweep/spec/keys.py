@@ -1,7 +1,7 @@
 """The keys of a sweep's spec."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from math import prod
 from typing import Annotated, Any, Literal, Self
@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_valida
 
 from shortlist._readers import ReadOptions
 from shortlist_pipeline._documents import Fault, Section
+from shortlist_pipeline._training.methods import Method, find_function
 
 MOST_FITS = 1_000_000
 MOST_SETTINGS = 10_000
@@ -52,21 +53,33 @@ def _check_grid(axes: Mapping[str, Any]) -> None:
 
 @dataclasses.dataclass(frozen=True)
 class Noise:
-    """One way of adding false candidates. Without `r`, the data set's own candidates."""
+    """One way of adding false candidates. Without `r` or a user's `function`, the data set's own candidates."""
 
     p: float | None = None
     r: int | None = None
     epsilon: float | None = None
+    confused: bool = False
+    function: Method | None = None
 
     @property
     def label(self) -> str:
-        return ", ".join(f"{key}={value:.12g}" for key, value in vars(self).items() if value is not None) or "none"
+        if self.function is not None:
+            return ", ".join([self.function.name, *(f"{key}={value}" for key, value in self.function.settings.items())])
+        numbers = [f"{key}={value:.12g}" for key, value in self.numbers.items() if value is not None]
+        return ", ".join(numbers + ["confused"] * self.confused) or "none"
+
+    @property
+    def numbers(self) -> dict[str, float | None]:
+        return {"p": self.p, "r": self.r, "epsilon": self.epsilon}
 
 
 class NoiseEntry(Section):
     p: Probabilities = [None]
     r: FalseLabels = [None]
     epsilon: Probabilities = [None]
+    confused: bool = False
+    function: str | None = None
+    params: dict[str, Any] = {}
 
     @model_validator(mode="before")
     @classmethod
@@ -75,15 +88,28 @@ class NoiseEntry(Section):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        _check_grid(vars(self))
+        _check_grid(self._axes() | self.params)
+        if self.function is not None and (others := self.model_fields_set - {"function", "params"}):
+            raise Fault(min(others), "does not apply to your own function. Put its arguments under params.")
+        if self.params and self.function is None:
+            raise Fault("params", "are the arguments of your own function. Name it, as in function: module:name.")
+        if self.confused and (self.r == [None] or self.epsilon != [None]):
+            raise Fault("confused", "needs r, the number of false candidates, and takes no epsilon.")
         if self.epsilon != [None] and self.r not in ([1], [None]):
             raise Fault("r", "with epsilon, r must be 1.")
         if self.p != [None] and self.r == [None] and self.epsilon == [None]:
             raise Fault("p", "needs r, the number of false candidates that a chosen row gets. Add r: 1.")
         return self
 
-    def expand(self) -> list[Noise]:
-        return [Noise(**values) for values in grid(vars(self) | ({} if self.epsilon == [None] else {"r": 1}))]
+    def _axes(self) -> dict[str, Any]:
+        return {"p": self.p, "r": self.r if self.epsilon == [None] else 1, "epsilon": self.epsilon}
+
+    def expand(self, folders: Sequence[str]) -> list[Noise]:
+        """`folders` are searched for the user's function."""
+        if self.function is None:
+            return [Noise(**values, confused=self.confused) for values in grid(self._axes())]
+        function = find_function(self.function, folders)
+        return [Noise(function=dataclasses.replace(function, settings=settings)) for settings in grid(self.params)]
 
 
 NoiseEntries: Any = _some(NoiseEntry)

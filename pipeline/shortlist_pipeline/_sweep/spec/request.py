@@ -9,7 +9,7 @@ from shortlist import Dataset
 from shortlist._errors import InputError, did_you_mean
 from shortlist_pipeline._documents import Document, Place
 from shortlist_pipeline._sweep.presets import preset_names, preset_text
-from shortlist_pipeline._sweep.spec.keys import DatasetEntry, Spec
+from shortlist_pipeline._sweep.spec.keys import DatasetEntry, Noise, NoiseEntry, Spec
 from shortlist_pipeline._training.methods import Method, find_learner, find_sampler
 
 
@@ -18,8 +18,14 @@ class Part:
     """One data set with its methods. Each method has its place in the spec, for messages that give the line."""
 
     entry: DatasetEntry
+    noises: list[Noise]
     samplers: dict[Method, Place]
     learners: dict[Method, Place]
+
+    @property
+    def users_methods(self) -> list[Method]:
+        functions = (noise.function for noise in self.noises if noise.function)
+        return [method for method in (*functions, *self.samplers, *self.learners) if method.source]
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +68,8 @@ def load_request(
         chosen = {place: item for place, item in _placed(spec, index, "learners").items() if item.name in names}
         if chosen:
             samplers = _methods(document, _placed(spec, index, "samplers"), find_sampler, folders)
-            parts.append(Part(entry, samplers, _methods(document, chosen, find_learner, folders)))
+            noises = _noises(document, _placed(spec, index, "noise"), folders)
+            parts.append(Part(entry, noises, samplers, _methods(document, chosen, find_learner, folders)))
     name = spec.name or Path(document.name).stem
     return Request(document, content, spec, name, str(folder if data is None else data), parts, in_memory)
 
@@ -110,6 +117,16 @@ def _placed(spec: Spec, dataset: int, key: str) -> dict[Place, Any]:
     own = getattr(spec.datasets[dataset], key)
     start = ("datasets", dataset, key) if own else (key,)
     return {(*start, index): item for index, item in enumerate(own or getattr(spec, key))}
+
+
+def _noises(document: Document, entries: Mapping[Place, NoiseEntry], folders: Sequence[str]) -> list[Noise]:
+    noises = []
+    for place, entry in entries.items():
+        try:
+            noises += entry.expand(folders)
+        except InputError as error:
+            raise document.error(place, str(error)) from None
+    return list(dict.fromkeys(noises))
 
 
 def _methods(

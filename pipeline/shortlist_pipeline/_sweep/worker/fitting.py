@@ -1,6 +1,5 @@
 """Tune, fit and apply one learner."""
 
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,12 +10,13 @@ from shortlist._errors import InputError
 from shortlist._metric_table import MULTI, SINGLE
 from shortlist._toolkit import Learner, PartialLabelLearner, derive_seed
 from shortlist.model_selection import assign_folds
-from shortlist_pipeline._engines import SharingEngine, working_seconds
+from shortlist_pipeline._engines import DaskEngine, SharingEngine, working_seconds
 from shortlist_pipeline._runs import Outcome
 from shortlist_pipeline._sweep.plan.units import Fit, Protocol, Source
 from shortlist_pipeline._sweep.spec.keys import LearnerEntry, grid
 from shortlist_pipeline._sweep.worker.predictions import Outputs, keep_predictions, top_labels
 from shortlist_pipeline._sweep.worker.scoring import covering, recovered, score
+from shortlist_pipeline._sweep.worker.warned import recorded_warnings
 from shortlist_pipeline._training.examples import Examples
 from shortlist_pipeline._training.methods import Method, in_form_for, is_ours, make_learner
 from shortlist_pipeline._training.training import TrainingSet, train
@@ -41,8 +41,7 @@ def run_trial(trial: Trial) -> Outcome:
     if hasattr(sampler, "n_added_"):
         before = np.bincount(sampler.assignment_, minlength=trial.train.Y.shape[1])
         details = {"class_sizes_before": before, "class_sizes_after": before + sampler.n_added_}
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("default")
+    with recorded_warnings() as warned:
         learner = _learner(trial, method)  # ahead of the clock, since it may import
         started = _clock()
         if method.settings.get("tune"):
@@ -68,7 +67,7 @@ def run_trial(trial: Trial) -> Outcome:
         "recall_per_class": recalls,
         "changes": getattr(learner, "changes_", None),
         "chosen": getattr(learner, "chosen_", None),
-        "warnings": list(dict.fromkeys(str(warning.message) for warning in caught))[:_WARNINGS_KEPT] or None,
+        "warnings": warned[:_WARNINGS_KEPT] or None,
     }
     details |= {key: value for key, value in optional.items() if value is not None}
     files = []
@@ -79,7 +78,7 @@ def run_trial(trial: Trial) -> Outcome:
 
 def _clock() -> float:
     engine = current_engine()
-    return engine.clock() if isinstance(engine, SharingEngine) else working_seconds()
+    return engine.clock() if isinstance(engine, SharingEngine | DaskEngine) else working_seconds()
 
 
 def _learner(trial: Trial, method: Method) -> Any:
