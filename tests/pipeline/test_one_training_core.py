@@ -49,7 +49,7 @@ def test_a_blank_row_is_an_example_only_if_it_is_known_to_have_no_label():
     assert pipeline.evaluate(frame, folds=2, **MULTI)["n_train"].sum() == 4
     known = frame.assign(truth=[["a", "b"], ["a"], [], None, ["b"], ["c"], None, None])
     assert pipeline.evaluate(known, folds=2, **MULTI)["n_train"].sum() == 5
-    assert len(pipeline.fit(known, **MULTI).learner.transduction_) == 5
+    assert pipeline.fit(known, **MULTI).learner.transduction_.shape[0] == 5
 
 
 def test_the_same_scores_give_the_same_table_whatever_the_class_is_called(name):

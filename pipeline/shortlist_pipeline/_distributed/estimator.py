@@ -66,8 +66,9 @@ class Distributed:
     def __init__(self, estimator: Any, *, client: Any = None, scratch: Any = None) -> None:
         if not is_blockwise(estimator) or takes_votes(estimator) or isinstance(estimator, type):
             raise InputError(
-                f"Distributed takes an estimator of candidates that runs block by block, and {estimator!r} is not one. Choose "
-                "PartialLabelClassifier(), PartialMultiLabelClassifier(), HALE(), PLKNN(), IPAL() or a sampler."
+                f"Distributed takes an estimator of candidates that runs block by block, and {estimator!r} is not "
+                "one. Choose PartialLabelClassifier(), PartialMultiLabelClassifier(), HALE(), PLKNN(), IPAL() or a "
+                "sampler."
             )
         self.estimator, self.client, self.scratch = estimator, client, scratch
         self._scratch: Scratch | None = None

@@ -75,7 +75,7 @@ def fit(data: Any, *, client: Any = None, **options: Any) -> TableModel:
     Examples
     --------
     >>> calls = pd.DataFrame({"pitch": [0, 1, 8, 9], "species": ["owl", "owl; wren", "owl; wren", "wren"]})
-    >>> fit(calls, candidates="species").predict(pd.DataFrame({"pitch": [0.2]})).tolist()
+    >>> fit(calls, candidates="species").predict({"pitch": 0.2}).tolist()
     ['owl']
     """
     return fitting.fit(data, client=client, **options)[1]

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from shortlist import Dataset
 from shortlist._blocks import (
     Block,
     compute,
@@ -26,13 +27,15 @@ from shortlist_pipeline._engines.placement import oversampled_growth
 from shortlist_pipeline._labeling.fitting import training_part
 from shortlist_pipeline._labeling.label_table import kept_columns, label_cells, row_names
 from shortlist_pipeline._labeling.options import Options
-from shortlist_pipeline._labeling.workspace import Workspace
+from shortlist_pipeline._labeling.workspace import Workspace, paths_of
 from shortlist_pipeline._messages import counted, log
 from shortlist_pipeline._outputs.tables import REBALANCED_COLUMNS, SUFFIXES, check_table_target, suffix_of
-from shortlist_pipeline._store import Location, check_target, write_rows
+from shortlist_pipeline._store import Location, check_target, is_store, write_rows
 from shortlist_pipeline._training.examples import DESCRIPTION, Examples
 from shortlist_pipeline._training.methods import find_sampler, make_sampler
 from shortlist_pipeline._training.training import blank_rows, check_data_suits, prepare
+
+_TABLE_TEXT_WIDTH = 256  # a table has a column for each feature, and text has up to a quarter of a million
 
 
 def _check_target(out: Location, force: bool) -> None:
@@ -47,13 +50,17 @@ def _check_target(out: Location, force: bool) -> None:
 def rebalance(source: Any, *, keep_table: bool = False, **given: Any) -> tuple[str, pa.Table | None]:
     """A line for the user, and the table if it is to be kept. With `out` it is written, or else a store is."""
     options = Options.of(given, "sampling", "set", "scale", "seed", "neighbors")
-    is_store = options.out is not None and suffix_of(Location(options.out)) not in SUFFIXES
-    workspace = Workspace(source, options, _check_target, is_folder=is_store)
+    is_folder = options.out is not None and suffix_of(Location(options.out)) not in SUFFIXES
+    workspace = Workspace(source, options, _check_target, is_folder=is_folder)
     method = options.with_settings(find_sampler(options.sampling))
     sampler = make_sampler(method, seed=options.seed, neighbors=options.neighbors)
-    store, table = workspace.out if is_store else None, None
+    store, table = workspace.out if is_folder else None, None
     with workspace:
-        data = training_part(workspace.open(oversampled_growth))
+        is_read = not isinstance(source, Dataset) and not any(is_store(Location(path)) for path in paths_of(source))
+        narrow = (
+            {"text_width": _TABLE_TEXT_WIDTH} if is_read and not store and "text_width" not in options.reading else {}
+        )
+        data = training_part(workspace.open(oversampled_growth, **narrow))
         check_data_suits(method.name, sampler, data)
         if data.votes is not None:
             log.info("New rows have no votes, so all rows are written with their candidates alone.")

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_array
 
-from shortlist import _readers, candidate_matrix
+from shortlist import Dataset, _readers, candidate_matrix
 from shortlist._blocks import Block, Rows, concatenate, fixed_spans, is_lazy, map_rows
 from shortlist._errors import InputError
 from shortlist._metric_table import MULTI
@@ -22,8 +22,8 @@ from shortlist_pipeline._models.confidence import label_confidence
 class TableModel:
     """What `shortlist fit` trains. Its methods fill missing values and scale as the training did.
 
-    They take a data frame or a file's path, whose columns are matched by name, or a matrix of the features as
-    `shortlist.read` encodes them.
+    They take a data frame, a file's path or records (a dictionary, or a list of them), whose columns are matched by
+    name, or a matrix of the features as `shortlist.read` encodes them.
 
     Attributes
     ----------
@@ -49,6 +49,11 @@ class TableModel:
     @cached_property
     def classes_(self) -> np.ndarray:
         return np.array(self.label_names)
+
+    @cached_property
+    def _records(self) -> "_readers.RecordEncoder":
+        assert self.schema is not None
+        return _readers.RecordEncoder(self.schema)
 
     def decision_function(self, X: Any) -> Any:
         """Score every label for each row: an array of shape (n_rows, n_labels), larger meaning likelier."""
@@ -108,7 +113,9 @@ class TableModel:
     def _encoded(self, X: Any) -> tuple[Rows, np.ndarray | None]:
         """The features before they are filled and scaled, and the rows' ids if they have any."""
         ids = None
-        if self.schema and (hasattr(X, "columns") or isinstance(X, str | os.PathLike)):
+        if self.schema and _readers.are_records(X):
+            X = self._records.encode(X)
+        elif self.schema and (hasattr(X, "columns") or isinstance(X, str | os.PathLike | Dataset)):
             data = _readers.read(X, schema=self.schema)
             X, ids = (data.X, data.ids) if data.test is None else (concatenate([data.X, data.test.X]), None)
         elif not is_lazy(X):
@@ -126,7 +133,7 @@ def _as_matrix(X: Any) -> Rows:
     try:
         X = check_array(X, accept_sparse="csr", dtype=(np.float64, np.float32), ensure_all_finite="allow-nan")
     except ValueError as error:
-        raise InputError(f"X must be a data frame, a path or a matrix of numbers: {error}") from None
+        raise InputError(f"X must be a data frame, a path, records or a matrix of numbers: {error}") from None
     return sparse.csr_array(X) if sparse.issparse(X) else X
 
 
