@@ -12,7 +12,7 @@ from .limits import LIMITS as LIMITS
 from .limits import MAX_DENSE_LABELS as MAX_DENSE_LABELS
 from .options import ReadOptions as ReadOptions
 from .pieces import Pieces as Pieces
-from .pieces import Tally as Tally
+from .pieces import ReadTally as ReadTally
 from .reading import plan_pieces as plan_pieces
 from .reading import read as read
 from .reading import source_files as source_files

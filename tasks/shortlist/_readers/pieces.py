@@ -20,7 +20,7 @@ from shortlist._readers.table import Batch, Table
 
 
 @dataclass
-class Tally:
+class ReadTally:
     """What was counted while rows were encoded: gaps by feature, columns with new categories, and dropped rows."""
 
     gaps: Counter[int] = field(default_factory=Counter)
@@ -49,7 +49,7 @@ class Pieces:
         self.feature_names = feature_names(plan.schema)
         self.schema = {**plan.schema, "labels": self.label_names}
         self.notes: list[str] = []
-        self.tally = Tally()
+        self.tally = ReadTally()
         self._runs = [(table, table.batches) for table in plan.roles]
         self._n_seen = {False: 0, True: 0}  # by `is_test`
 
@@ -62,7 +62,7 @@ class Pieces:
         parts = []
         for run in ((table, part) for table in tables if not table.is_test for part in table.parts):
             parts.append(part := copy(self))
-            part.notes, part.tally, part._runs = [], Tally(), [run]
+            part.notes, part.tally, part._runs = [], ReadTally(), [run]
         parts[-1]._runs += [(table, table.batches) for table in tables if table.is_test]
         return parts
 
@@ -169,7 +169,7 @@ class Pieces:
         self.tally.gaps.update({int(feature): int(gaps[feature]) for feature in np.flatnonzero(gaps)})
         self.tally.unseen |= self.plan.encoders[table].with_unseen
 
-    def notes_on(self, tallies: Sequence[Tally]) -> list[str]:
+    def notes_on(self, tallies: Sequence[ReadTally]) -> list[str]:
         """The notes on the source, given the `tally` of each part that has been read."""
         notes = list(self.plan.notes)
         if gaps := sum((tally.gaps for tally in tallies), Counter[int]()):

@@ -62,6 +62,7 @@ SAVED = {
     + ",".join(['"{""ImportId"":""Q""}"'] * 4)
     + "\n"
     + "".join(ROWS),
+    "Mechanical Turk": CLEAN.replace("species", "species,Approve,Reject"),
     "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),

@@ -41,6 +41,8 @@ def tables(path: Path, request: OpenRequest) -> list[Table]:
     records = parser.sample_records(sample)
     header = find_header(str(path), records, request)
     body = [cells for line, cells in records if line >= header.first_line]
+    if header.names[-2:] == ["Approve", "Reject"] and all(len(row) == len(header.names) - 2 for row in body):
+        del header.names[-2:]  # Mechanical Turk names these two for the requester to fill, and writes no cells for them
     n_cells = len(header.names)
     # Some columns only exist because lines end in delimiters.
     rows = [header.names, *body] if header.has_names else body
