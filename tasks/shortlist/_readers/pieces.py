@@ -110,7 +110,8 @@ class Pieces:
         blank = sparse.csr_array((len(batch), len(labels.names)), dtype=np.int32), np.zeros(len(batch), dtype=bool)
         truth, known = labels.encode(table, batch, "truth") or blank
         candidates, _ = labels.encode(table, batch, "candidates") or (truth.copy(), known)
-        if (votes := self.plan.votes and self.plan.votes.encode(table, batch, labels)) is not None:
+        votes = None if self.plan.votes is None else self.plan.votes.encode(table, batch, labels)
+        if votes is not None:
             candidates, votes = votes.candidates(), votes.with_labels(self.label_names)
         has_truth = self.has_truth[table.is_test]
         keep = np.ones(len(batch), dtype=bool)
