@@ -220,7 +220,7 @@ def _prepare(block: Block, preparation: Preparation) -> Block:
         block = _prepare_values(block, slice(None), preparation)
     if (text := preparation.text) is not None:
         block = text.apply(block) if is_csr(block) else text.apply(sparse.csr_array(block)).toarray()
-    return unit_rows(block) if preparation.unit else block
+    return unit_rows(block) if preparation.unit and block.shape[1] else block
 
 
 def _prepare_values(values: np.ndarray, columns: np.ndarray | slice, preparation: Preparation) -> np.ndarray:

@@ -110,3 +110,8 @@ def test_new_rows_return_to_their_sources_units(scale, options):
         text, mean = slice(1, data.schema["encodings"][1]["words"] + 1), to_dense(prepared[:10] + prepared[10:])
         again = preparation.apply(between)
         np.testing.assert_allclose(normalize(again[:, text]), normalize(mean[:, text]), atol=1e-6)
+
+
+@pytest.mark.parametrize("scale", SCALERS)
+def test_rows_without_features_pass_through(scale):
+    assert fit_preparation(np.empty((3, 0)), scale).apply(np.empty((2, 0))).shape == (2, 0)

@@ -95,7 +95,7 @@ class FeatureEncoder:
     def __init__(self, table: Table, schema: Schema, positions: list[int], decimals: dict[int, str]) -> None:
         self.table, self.schema, self.decimals = table, schema, decimals
         ends = np.cumsum([len(encoding["columns"]) for encoding in schema["encodings"]])
-        self._positions = np.split(np.array(positions), ends[:-1])
+        self._positions = np.split(np.array(positions), ends)[:-1]
         self._strings = string_encoders(schema)
 
     @property
@@ -130,7 +130,7 @@ class FeatureEncoder:
             else:
                 coded = values.as_text(column).dictionary_encode()
                 parts += [part[coded.indices.to_numpy()] for part in strings.encode(coded.dictionary.to_pylist())]
-        return join_features(parts, self.schema)
+        return join_features(parts or [np.empty((len(batch), 0))], self.schema)  # votes need no features
 
     def _numbers(self, batch: Batch, positions: np.ndarray) -> Matrix:
         table, slots, block = self.table, self.table.slots[positions], batch.block

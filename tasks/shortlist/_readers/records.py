@@ -40,7 +40,7 @@ class RecordEncoder:
 
     def encode(self, records: Record | Sequence[Record]) -> Matrix:
         records = as_records(records)
-        if self.schema["has_names"] and records:
+        if self.schema["has_names"] and self.schema["encodings"] and records:
             with suppress(_NotPlain, OverflowError, UnicodeError):
                 return self._encode_plain(records)
         return read(pd.DataFrame(records), schema=self.schema).X

@@ -85,7 +85,7 @@ def make_schema(
             encoding["columns"] = [name]
             encodings.append(encoding)
     notes = [note.format(_joined(found, len(found))) for topic, note in _NOTES.items() if (found := remarks[topic])]
-    if not encodings:
+    if not encodings and options.votes is None and not options.sources:
         raise InputError(" ".join([f"{table.source}: no column is left as a feature.", *notes, "Check the options."]))
     if options.embed and not texts:
         raise InputError(f"{table.source}: no column was found to be text, which `embed` is for. Name it with `text`.")
