@@ -88,7 +88,10 @@ def _panel(study: Study, metric: Metric, piece: _Slice) -> Panel:
 
 
 def _setting_slices(study: Study) -> Iterator[_Slice]:
-    for dataset, settings in study.datasets.items():
+    alike = defaultdict(list)
+    for number, setting in enumerate(study.settings):
+        alike[setting.dataset, setting.kind].append(number)
+    for (dataset, kind), settings in alike.items():
         for axis, x_label in _AXES.items():
             for detail, by_x in _along(study, settings, axis):
                 x = sorted(by_x)
@@ -96,7 +99,7 @@ def _setting_slices(study: Study) -> Iterator[_Slice]:
                     series_of(method): [(by_x[value], number) for value in x]
                     for number, method in enumerate(study.methods)
                 }
-                yield _Slice(dataset, detail, x_label, x, lines)
+                yield _Slice(dataset, ", ".join(filter(None, [kind, detail])), x_label, x, lines)
 
 
 def _along(study: Study, settings: list[int], axis: str) -> list[tuple[str, dict[float, list[int]]]]:

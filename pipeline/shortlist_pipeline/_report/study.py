@@ -35,6 +35,12 @@ class Setting:
         parts = [one_line(self.noise)] * (self.noise != "none") + ([f"{share * 100:g}% to train"] if share else [])
         return ", ".join(parts) or "own candidates"
 
+    @property
+    def kind(self) -> str:
+        """What the noise's name says beyond `variables`, such as "confused"."""
+        parts = [part for part in self.noise.split(", ") if part.partition("=")[0] not in self.variables]
+        return "" if self.noise == "none" else one_line(", ".join(parts))
+
 
 @dataclass(frozen=True)
 class Entrant:

@@ -70,9 +70,10 @@ def _reliability(evidence: Evidence) -> Chart:
         _audited(np.bincount(bins, evidence.is_right), total, evidence.level),
         Line(Series("if confidence were a probability", "ideal", is_guide=True), mean),
     ]
-    panel = Panel("", "mean confidence", "share that is right", mean, lines, from_zero=True, x_ticks=_TICKS)
+    ticks = np.linspace(min(np.floor(5 * mean[0]) / 5, 0.8), 1, 5).tolist()
+    panel = Panel("", "mean confidence", "share that is right", mean, lines, x_ticks=ticks)
     note = "The audited rows in groups of like confidence. Below the dashed line, the confidence promises too much."
-    return Chart("reliability", "Is the confidence a probability?", [panel], note)
+    return Chart("reliability", "Reliability: is the confidence a probability?", [panel], note)
 
 
 def _confusions(evidence: Evidence) -> ReportTable | str:
@@ -85,7 +86,7 @@ def _confusions(evidence: Evidence) -> ReportTable | str:
     if not pairs:
         return "No audited row was wrong."
     commonest = pairs.most_common(_MOST_CONFUSIONS)
-    rows = [(given, answered, Cell(f"{count:,}")) for (given, answered), count in commonest]
+    rows = [(" → ".join(pair), Cell(f"{count:,}")) for pair, count in commonest]
     others = pairs.total() - sum(count for _, count in commonest)
     note = f"Rarer confusions make up the other {others:,} of the {pairs.total():,} mistakes." if others else ""
-    return ReportTable("confusions", "The commonest confusions", ["Labelled", "Answered", "Rows"], rows, note, keys=2)
+    return ReportTable("confusions", "The commonest confusions", ["Labelled → answered", "Rows"], rows, note)

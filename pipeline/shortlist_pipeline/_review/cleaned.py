@@ -14,6 +14,7 @@ from shortlist._errors import InputError
 from shortlist._readers import listed, stream_columns
 from shortlist_pipeline._messages import log
 from shortlist_pipeline._outputs.tables import LABEL_COLUMNS
+from shortlist_pipeline._progress import report
 from shortlist_pipeline._review.answers import Answers, read_answers
 from shortlist_pipeline._review.sources import TableSource, name_of, on_this_machine
 
@@ -64,6 +65,7 @@ class Cleaned:
         """All the columns, as text."""
         start = 0
         for block in stream_columns(self.source):
+            report("rows read again", start, len(self))
             yield slice(start, start := start + len(block)), block
 
     def take(self, rows: np.ndarray) -> pa.Table:
@@ -92,6 +94,7 @@ def _read(source: TableSource, name: str) -> Cleaned:
         columns |= {column: _column(block, column).dictionary_encode() for column in ("label", "runner_up")}
         columns |= {column: _shares(block, column, name) for column in SHARE_COLUMNS}
         parts.append(pa.table(columns))
+        report("rows read", sum(map(len, parts)))
     table = pa.concat_tables(parts).unify_dictionaries()
     if not len(table):
         raise InputError(f"{name}: has no rows. Give a table from `clean` or `predict`.")

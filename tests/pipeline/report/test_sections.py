@@ -29,6 +29,14 @@ def test_the_28_configurations_give_curves_against_p_epsilon_and_r():
         assert panel.lines[1].y == pytest.approx(expected.tolist())
 
 
+def test_kinds_of_noise_get_curves_of_their_own():
+    run = made_up_run(noise=[{"p": p, "r": 1, **kind} for kind in ({}, {"by": "x"}) for p in (0.1, 0.5)], folds=2)
+    [chart] = curves.charts(studies_of(run)[0])[1][METRICS["macro_f"]]
+    assert [panel.title for panel in chart.panels] == ["glass, r = 1", "glass, by=x, r = 1"]
+    means = run.results.query("learner == 'ipal'").groupby("noise", sort=False)["macro_f"].mean()
+    assert [y for panel in chart.panels for y in panel.lines[1].y] == pytest.approx(means.tolist())
+
+
 def test_a_swept_parameter_is_an_axis_and_the_others_are_lines():
     grid = [("hale", {"k": k, "affinity": a}) for a in ("one", "two") for k in (10, 5, 20)]
     run = made_up_run(learners=[*grid, "mlknn"], task=MULTI)
