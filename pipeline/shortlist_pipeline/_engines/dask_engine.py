@@ -12,9 +12,9 @@ from contextlib import AbstractContextManager, ExitStack, suppress
 from contextvars import copy_context
 from copy import copy
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
-from shortlist._blocks import Engine, Rows, Shard, Shuffled, fixed_spans, is_lazy, row_bytes, use_engine
+from shortlist._blocks import Engine, Rows, Shard, Shuffled, current_engine, fixed_spans, is_lazy, row_bytes, use_engine
 from shortlist_pipeline._engines.batches import Batches
 from shortlist_pipeline._engines.keys import content_key, leaves
 from shortlist_pipeline._engines.scratch import Product, Scope, Scratch
@@ -59,9 +59,9 @@ class DaskEngine(Engine):
         engine._begin(Scope(self._scope), Batches(self.client, shows_progress=False))
         return engine
 
-    def on_behalf_of(self, outer: "DaskEngine") -> AbstractContextManager[None]:
-        """What this engine makes in the `with` statement belongs to `outer`, in which it is nested."""
-        return use_engine(self._keeping_in(outer._scope))
+    def keeping(self) -> AbstractContextManager[None]:
+        """In this `with` statement, what the thread's engine makes belongs to this one, in which it is nested."""
+        return use_engine(cast(DaskEngine, current_engine())._keeping_in(self._scope))
 
     def __enter__(self) -> Self:
         self._in_use = use_engine(self)

@@ -158,7 +158,7 @@ def test_fits_at_once_make_a_stage_once_and_it_lasts_as_long_as_its_input(client
 
     def fit(number):
         with fold.nested() as engine:
-            with engine.on_behalf_of(fold):
+            with fold.keeping():
                 rows = scatter(np.arange(4))
             graph = map_blocks("graph", counted, [slice(0, 4)], rows, str(tmp_path / "calls"), shared=True)
             own = map_blocks("own", counted, [slice(0, 4)], scatter(np.full(4, number)), str(tmp_path), shared=True)

@@ -98,7 +98,7 @@ def test_block_by_block_gives_the_results_of_one_task(client, tmp_path, keys):
     spec = bird_spec(tmp_path, dataset={"test": str(tmp_path / "later.csv")}, keep_predictions=True, **keys)
     blockwise = run(spec | {"block_rows": 64, "chunk_rows": 50}, tmp_path / "blocks", client)
     whole = run(spec, tmp_path / "whole")
-    assert list(tmp_path.glob("blocks/cache/stages/noise-*/0/1"))
+    assert (tmp_path / "blocks/cache/stages/shuffles").is_dir()
     assert_same_results(blockwise.results, whole.results)
     assert blockwise.details == whole.details
     assert {file.name for file in tmp_path.glob("blocks/predictions/*")} == {

@@ -3,7 +3,6 @@
 import heapq
 import itertools
 import queue
-import threading
 import time
 from collections.abc import Collection
 from contextlib import suppress
@@ -12,8 +11,9 @@ from typing import Any, Protocol
 from distributed import Client, Future
 
 from shortlist_pipeline._messages import Stopped, log
+from shortlist_pipeline._sweep.driver.blockwise import BlockwiseUnits
 from shortlist_pipeline._sweep.worker.envelope import call_sealed, seal
-from shortlist_pipeline._sweep.worker.tasks import Receipt, Task, clear_workspace, run_task, run_task_blockwise
+from shortlist_pipeline._sweep.worker.tasks import Receipt, Task, clear_workspace, run_task
 
 Ended = tuple[Task, Receipt | BaseException]
 
@@ -24,6 +24,10 @@ _RESULT_SECONDS = 30.0  # its worker may have died since, and then it is made ag
 
 class Executor(Protocol):
     workers: int
+
+    @property
+    def running(self) -> int:
+        """The tasks that are under way."""
 
     def submit(self, task: Task, priority: int) -> None:
         """Queue a task. Those of higher priority start first."""
@@ -41,6 +45,10 @@ class InlineExecutor:
     def __init__(self) -> None:
         self._waiting: list[tuple[int, int, Task]] = []
         self._numbers = itertools.count()
+
+    @property
+    def running(self) -> int:
+        return min(len(self._waiting), 1)
 
     def submit(self, task: Task, priority: int) -> None:
         heapq.heappush(self._waiting, (-priority, next(self._numbers), task))
@@ -62,27 +70,31 @@ class DaskExecutor:
         self._counted = time.monotonic()
         self._futures: list[Future] = []  # finished ones too, or the dashboard's progress bars would forget them
         self._ended: queue.SimpleQueue[tuple[Task, Any]] = queue.SimpleQueue()
-        self._large: queue.PriorityQueue[tuple[int, int, Task]] = queue.PriorityQueue()
-        self._numbers = itertools.count()
-        self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._work_blockwise, name="shortlist-blockwise", daemon=True)
-        self._thread.start()
+        self._large = BlockwiseUnits(client, lambda *ended: self._ended.put(ended))
+        self._small_left = 0
+
+    @property
+    def running(self) -> int:
+        return min(self.workers, self._small_left) + self._large.running
 
     def submit(self, task: Task, priority: int) -> None:
         if task.units[0].split.source.name in self._blockwise:
-            self._large.put((-priority, next(self._numbers), task))
+            self._large.submit(task)
             return
+        self._small_left += 1
         self._require_scheduler()
         future = self._client.submit(call_sealed, seal(run_task, task), key=task.key, priority=priority)
         self._futures.append(future)
         future.add_done_callback(lambda future: self._ended.put((task, future)))
 
     def wait(self, seconds: float) -> list[Ended]:
+        self._large.turn(self.workers)
         ended = []
         with suppress(queue.Empty):
             ended.append(self._ended.get(timeout=seconds))
             while True:
                 ended.append(self._ended.get_nowait())
+        self._small_left -= sum(isinstance(end, Future) for _, end in ended)
         results = [(task, self._result(end) if isinstance(end, Future) else end) for task, end in ended]
         self._require_scheduler()
         if time.monotonic() - self._counted > _COUNT_SECONDS or any(isinstance(r, BaseException) for _, r in results):
@@ -90,8 +102,7 @@ class DaskExecutor:
         return results
 
     def close(self) -> None:
-        self._stop.set()
-        self._thread.join(_CLOSE_SECONDS)
+        self._large.close()
         if self._client.status == "running":
             with suppress(Exception):  # tidying up must not hide why the run ended
                 self._client.cancel(self._futures)
@@ -119,14 +130,3 @@ class DaskExecutor:
 
     def _lost(self) -> Stopped:
         return Stopped(f"The connection to the scheduler at {self._address} was lost.")
-
-    def _work_blockwise(self) -> None:
-        while not self._stop.is_set():
-            try:
-                task = self._large.get(timeout=0.1)[2]
-            except queue.Empty:
-                continue
-            try:
-                self._ended.put((task, run_task_blockwise(task, self._client, self._stop)))
-            except BaseException as error:
-                self._ended.put((task, error))

@@ -26,7 +26,8 @@ class Driver:
     """Each split's first unit runs before its others, which then find its neighbour graph in the cache.
 
     These openers also show what a fit costs on each data set, so that the other units can be batched. Those are done
-    split by split, which lets a worker keep the split's rows in memory.
+    split by split, which lets a worker keep the split's rows in memory. Block-wise units share their stages as they
+    go, so they need no openers.
     """
 
     def __init__(
@@ -35,11 +36,13 @@ class Driver:
         self._protocol, self._progress, self._memory, self._blockwise = protocol, progress, memory, blockwise
         self._held: dict[Split, list[Unit]] = defaultdict(list)
         self._fits_left: Counter[str] = Counter()
+        large: dict[Split, list[Unit]] = defaultdict(list)
         for unit in units:
-            self._held[unit.split].append(unit)
+            (large if unit.split.source.name in blockwise else self._held)[unit.split].append(unit)
             self._fits_left[unit.split.source.name] += len(unit.fits)
         self._priorities = {split: -number for number, split in enumerate(self._held)}
         self._ready = deque((self._task([units.pop(0)]), 1) for units in self._held.values())
+        self._ready.extend((self._task([unit]), 0) for units in large.values() for unit in units)
         self._submitted = 0
         self._attempts: Counter[str] = Counter()
         self._timings: dict[str, tuple[float, float]] = {}  # the seconds and the fits of recent tasks
@@ -52,7 +55,7 @@ class Driver:
             while self._ready and self._submitted < _MOST_TASKS:
                 executor.submit(*self._ready.popleft())
                 self._submitted += 1
-            self._update_progress(executor.workers)
+            self._update_progress(executor)
             on_turn()
             for task, ending in executor.wait(_POLL_SECONDS):
                 self._submitted -= 1
@@ -60,7 +63,7 @@ class Driver:
                     self._account(task, ending)
                 else:
                     self._recover(task, ending)
-        self._update_progress(executor.workers)
+        self._update_progress(executor)
         on_turn()
 
     def _task(self, units: list[Unit]) -> Task:
@@ -101,11 +104,9 @@ class Driver:
             cause = f"{type(error).__name__}: the cluster lost this fit again and again. See the workers' logs."
             self._account(task, record_failure(task, cause))
 
-    def _update_progress(self, workers: int) -> None:
-        progress = self._progress
-        progress.workers, progress.running = workers, min(workers, self._submitted)
-        if all(name in self._blockwise for name, left in self._fits_left.items() if left):
-            progress.running = min(progress.running, 1)
+    def _update_progress(self, executor: Executor) -> None:
+        progress, workers = self._progress, executor.workers
+        progress.workers, progress.running = workers, executor.running
         per_fit = {name: seconds / fits for name, (seconds, fits) in self._timings.items()}
         progress.seconds_left = None
         if per_fit and workers:

@@ -10,17 +10,16 @@ from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any
 
-from distributed import Client
 from threadpoolctl import ThreadpoolController
 
 from shortlist._blocks import use_engine
-from shortlist_pipeline._engines import DaskEngine, SharingEngine
+from shortlist_pipeline._engines import SharingEngine
 from shortlist_pipeline._messages import log
 from shortlist_pipeline._runs import Outcome
 from shortlist_pipeline._runs.folder import read_json, write_json
 from shortlist_pipeline._runs.tables import outcome_table, write_table
-from shortlist_pipeline._sweep.plan.units import Protocol, Unit, without
-from shortlist_pipeline._sweep.worker.folds import Folds
+from shortlist_pipeline._sweep.plan.units import Protocol, Split, Unit, without
+from shortlist_pipeline._sweep.worker.folds import FoldRows, SourceRows
 from shortlist_pipeline._sweep.worker.guard import GUARD, Step, StepLost
 from shortlist_pipeline._sweep.worker.unit import do_unit
 
@@ -30,7 +29,6 @@ Events = Generator[Step | Outcome, None, None]
 
 # numba's default threading layer aborts when two threads use it, and the caches and limits below are the process's.
 _one_task_at_a_time = threading.Lock()
-_workspace: dict[Protocol, tuple[Folds, SharingEngine]] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,15 +63,10 @@ def run_task(task: Task) -> Receipt:
         attempt: Callable[[list[Unit]], Any] = partial(_in_memory, task.protocol)
         if task.guarded or task.protocol.timeout or not is_first_attempt:
             attempt = partial(GUARD.events, attempt, timeout=task.protocol.timeout, memory=task.memory)
-        receipt = _supervise(task, attempt, is_wanted=marker.exists)
+        receipt = supervise(task, attempt, is_wanted=marker.exists)
         if marker.exists():
             write_json(marker, vars(receipt))
         return receipt
-
-
-def run_task_blockwise(task: Task, client: Client, stop: threading.Event) -> Receipt:
-    """Do the units here, on lazy rows, with each step's blocks as tasks on the cluster."""
-    return _supervise(task, partial(_blockwise, task.protocol, client, stop), is_wanted=lambda: not stop.is_set())
 
 
 def record_failure(task: Task, error: str) -> Receipt:
@@ -85,11 +78,13 @@ def record_failure(task: Task, error: str) -> Receipt:
 
 def clear_workspace() -> None:
     """Give back what this process has kept for a run."""
-    _workspace.clear()
+    _fold_rows.cache_clear()
+    _source_rows.cache_clear()
     GUARD.close()
 
 
-def _supervise(task: Task, attempt: Callable[[list[Unit]], Events], is_wanted: Callable[[], bool]) -> Receipt:
+def supervise(task: Task, attempt: Callable[[list[Unit]], Events], is_wanted: Callable[[], bool]) -> Receipt:
+    """Store the outcomes of the task's units as `attempt` yields them."""
     receipt = Receipt()
     held: list[Outcome] = []
     started = stored = time.perf_counter()
@@ -138,13 +133,19 @@ def _outcomes(units: list[Unit], attempt: Callable[[list[Unit]], Events]) -> Gen
 
 
 def _in_memory(protocol: Protocol, units: list[Unit]) -> Events:
-    if protocol not in _workspace:
-        _workspace.clear()
-        _workspace[protocol] = Folds(protocol, in_memory=True), SharingEngine(protocol.folder.stages)
-    folds, engine = _workspace[protocol]
-    with _thread_pools(len(sys.modules)).limit(limits=1), use_engine(engine), _only_warnings():
+    with _thread_pools(len(sys.modules)).limit(limits=1), _only_warnings():
         for unit in units:
-            yield from do_unit(unit, protocol, folds)
+            with use_engine(SharingEngine(protocol.folder.stages)):
+                yield from do_unit(unit, protocol, _fold_rows(unit.split, protocol))
+
+
+@lru_cache(1)
+def _fold_rows(split: Split, protocol: Protocol) -> FoldRows:
+    """The last one is kept, since the next units are likely to need it."""
+    return FoldRows(split, _source_rows(split.source, protocol))
+
+
+_source_rows = lru_cache(1)(SourceRows)
 
 
 @lru_cache(1)
@@ -162,46 +163,3 @@ def _only_warnings() -> Iterator[None]:
         yield
     finally:
         log.setLevel(level)
-
-
-def _blockwise(protocol: Protocol, client: Client, stop: threading.Event, units: list[Unit]) -> Events:
-    engine = DaskEngine(client, protocol.folder.stages, block_rows=protocol.block_rows)
-    watch = _Watch(engine, stop)
-    try:
-        with engine:
-            for event in _each_event(units, protocol):
-                if watch.fired and not stop.is_set():
-                    raise StepLost.after(protocol.timeout)
-                if stop.is_set() or client.status != "running":
-                    raise InterruptedError  # what the fit raised is no fault of its own
-                timed = isinstance(event, Step) and event.timed
-                watch.deadline = time.monotonic() + protocol.timeout if timed and protocol.timeout else None
-                yield event
-    finally:
-        watch.end()
-
-
-def _each_event(units: list[Unit], protocol: Protocol) -> Iterator[Step | Outcome]:
-    folds = Folds(protocol, in_memory=False)
-    for unit in units:
-        yield from do_unit(unit, protocol, folds)
-
-
-class _Watch:
-    """Cancels an engine's work when the driver stops or the deadline passes, since a thread cannot be killed."""
-
-    def __init__(self, engine: DaskEngine, stop: threading.Event) -> None:
-        self.deadline: float | None = None
-        self.fired = False
-        self._ended = threading.Event()
-        threading.Thread(target=self._watch, args=(engine, stop), daemon=True).start()
-
-    def end(self) -> None:
-        self._ended.set()
-
-    def _watch(self, engine: DaskEngine, stop: threading.Event) -> None:
-        while not self._ended.wait(0.1):
-            if stop.is_set() or time.monotonic() > (self.deadline or float("inf")):
-                self.fired = True
-                engine.cancel()
-                return

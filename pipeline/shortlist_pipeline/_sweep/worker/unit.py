@@ -1,7 +1,7 @@
 """Do one unit. The same code serves arrays on a worker and lazy rows in the driver."""
 
 import errno
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import replace
 
 from shortlist._blocks import collect, is_lazy, use_engine
@@ -11,7 +11,7 @@ from shortlist_pipeline._runs import Outcome
 from shortlist_pipeline._store import DamagedData
 from shortlist_pipeline._sweep.plan.units import Protocol, Unit
 from shortlist_pipeline._sweep.worker.fitting import Trial, run_trial
-from shortlist_pipeline._sweep.worker.folds import Folds
+from shortlist_pipeline._sweep.worker.folds import FoldRows
 from shortlist_pipeline._sweep.worker.guard import GUARD, Step, StepLost
 from shortlist_pipeline._training.methods import Method, is_blockwise, learner_class, make_sampler
 
@@ -19,28 +19,31 @@ _ERROR_LENGTH = 1000
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 
 
-def do_unit(unit: Unit, protocol: Protocol, folds: Folds) -> Iterator[Step | Outcome]:
+def do_unit(unit: Unit, protocol: Protocol, fold: FoldRows) -> Generator[Step | Outcome, None, None]:
     """An outcome for each fit, with a `Step` ahead of each piece of work that could crash or hang."""
     split = unit.split
     names = (split.source.name, unit.noise.label, split.repeat, split.fold, unit.sampler.name)
     method = Method("none") if unit.leaking else unit.sampler
     try:
         yield Step(unit.fit_ids, timed=False)
-        train, test = folds.divide(unit)
+        division = fold.divide(unit)
         sampler = make_sampler(method, seed=derive_seed(protocol.seed, "sampler", *names), neighbors=protocol.neighbors)
         yield Step(unit.fit_ids)
-        train = train.replenished(sampler)
+        with division.sharing_search(sampler):
+            train = division.train.replenished(sampler)
     except (Exception, SystemExit) as error:
         yield from (_failure(fit_id, error) for fit_id in unit.fit_ids)
         return
     for fit in unit.fits:
         yield Step((fit.id,))
-        trial = Trial(fit, split.source, protocol, train, test, sampler)
+        trial = Trial(fit, split.source, protocol, train, division.test, sampler)
         try:
-            if is_lazy(train.X) and not is_blockwise(learner_class(fit.learner, split.source.task)):
+            learner = learner_class(fit.learner, split.source.task)
+            if is_lazy(train.X) and not is_blockwise(learner):
                 [outcome] = collect(f"fit {fit.learner.name}", _in_one_task, [trial])
             elif is_lazy(train.X) or unit.sampler.name == "none":
-                outcome = run_trial(trial)
+                with division.sharing_search(learner):
+                    outcome = run_trial(trial)
             else:
                 with use_engine(SharingEngine()):  # no other unit has these rows, so their graphs are not stored
                     outcome = run_trial(trial)
