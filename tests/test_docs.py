@@ -7,10 +7,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import nbformat
 import pytest
+from nbclient import NotebookClient
+
+from support.clusters import PATIENCE
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
@@ -31,6 +35,15 @@ def test_examples_run(page, tmp_path):
         assert result.returncode == 0, f"{code}\n{result.stderr}"
 
 
+def test_the_notebook_runs_and_shows_notes_a_table_and_a_plot(tmp_path):
+    examples = shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    notebook, files = nbformat.read(examples / "tour.ipynb", 4), set(examples.rglob("*"))
+    NotebookClient(notebook, timeout=PATIENCE, resources={"metadata": {"path": examples}}).execute()
+    _, cleaned, predicted, swept = (str(cell.outputs) for cell in notebook.cells if cell.cell_type == "code")
+    assert "Fitting PartialLabelClassifier" in cleaned and "close call" in cleaned
+    assert "owl" in predicted and "image/png" in swept and set(examples.rglob("*")) == files
+
+
 def anchors(page):
     headings = re.findall(r"^#+ (.*)$", BLOCK.sub("", page.read_text()), re.MULTILINE)
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
@@ -45,4 +58,4 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    assert not [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()]
+    assert not [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in PAGES[0].read_text()]

@@ -1,5 +1,6 @@
 """On real worker processes and in several blocks, the commands write what they write in one process."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from shortlist_pipeline import load_model
 from shortlist_pipeline._engines import placement
 from shortlist_pipeline._models import folder as model_folder
 from shortlist_pipeline._store import open_store
+from support.clusters import start_command, wait_until
 from support.commands import BIRDS, ok, refused, table
 
 
@@ -71,3 +73,18 @@ def test_a_large_file_goes_to_the_folders_cluster_and_a_small_one_does_not(birds
 
 def test_a_place_that_the_workers_cannot_reach_is_refused(birds, there):
     assert "--scratch" in refused(f"clean {BIRDS} --out memory://private/cleaned.csv {there}")
+
+
+def test_a_killed_command_goes_on_from_its_stored_stages(birds, folder, there):
+    command = f"clean {BIRDS} --learner ipal --set max_iter=8 --out cleaned.csv {there}"
+    with start_command(folder / "log", *command.split()):
+        wait_until(lambda: list(folder.glob(".shortlist-*/stages/neighbors-*/zarr.json")), "the neighbour graph")
+    (graph,) = folder.glob(".shortlist-*/stages/neighbors-*/zarr.json")
+    assert not Path("cleaned.csv").exists()
+    os.link(graph, "witness")  # a file that is written again is a new file, and so loses this link
+    with start_command(folder / "log", *command.split()) as again:
+        wait_until(lambda: len(list(graph.parents[1].iterdir())) > 6 or again.process.poll(), "later stages")
+        assert graph.samefile("witness") and again.wait() == 0
+    ok(f"clean {BIRDS} --learner ipal --set max_iter=8 --out here.csv")
+    assert_same_tables("cleaned.csv", "here.csv")
+    assert not list(folder.glob(".*"))
