@@ -35,7 +35,7 @@ from shortlist._preparation import FeatureSummary, Preparation, summarize_featur
 from shortlist.neighbors._descent import is_worth_descending
 from shortlist.neighbors._distances import NOT_FOUND, Neighbors, direct_distances, keep_nearest, without_self
 from shortlist.neighbors._exact import pair_cost
-from shortlist.neighbors._index import Graph, NeighborIndex, index_provider, own_index, sampled_recall
+from shortlist.neighbors._index import Graph, NeighborIndex, given_rows, index_provider, own_index, sampled_recall
 
 _LEAST_SHARE = 0.45  # of the rows that a fold trains on; below it the lists would have to be too long
 _LEAST_EXACT_SHARE = 0.6  # two exact searches of half the rows cost no more than one of all
@@ -76,6 +76,16 @@ class FoldSearch:
             yield
         finally:
             index_provider.reset(token)
+
+    @staticmethod
+    @contextmanager
+    def replenished(n_given: int) -> Iterator[None]:
+        """Tell learners that only the labels of their first `n_given` rows will be looked at."""
+        token = given_rows.set(n_given)
+        try:
+            yield
+        finally:
+            given_rows.reset(token)
 
     def _is_worth_sharing(self, *, approximate: bool) -> bool:
         if approximate:

@@ -21,6 +21,7 @@ from shortlist._blocks import (
     once,
     row_bytes,
     spans,
+    take_rows,
 )
 from shortlist._errors import InputError
 from shortlist._inputs import as_features
@@ -58,14 +59,16 @@ class NeighborIndex:
 
     def graph(self, n_neighbors: int) -> Graph:
         """Each row's nearest other rows: `n_neighbors` of them, or all if there are fewer."""
-        graph = self._graph(min(n_neighbors, self.X.shape[0] - 1))
-        if graph.recall is not None and graph.recall < POOR_RECALL:
-            warnings.warn(
-                f"The approximate search found only {graph.recall:.0%} of the true neighbours of a sample of rows. "
-                "Results may suffer; choose exact neighbours if there is time, or fewer features.",
-                stacklevel=2,
-            )
-        return graph
+        return _checked(self._graph(min(n_neighbors, self.X.shape[0] - 1)))
+
+    def graph_of_given_rows(self, n_neighbors: int) -> Graph:
+        """The same, but it may end before the rows that a sweep's sampler added, whose labels nobody asks for."""
+        n, k = given_rows.get(), min(n_neighbors, self.X.shape[0] - 1)
+        if not n or 2 * n > self.X.shape[0]:  # a query costs more than a row of the graph
+            return self.graph(n_neighbors)
+        found = self.query(take_rows(self.X, range(n)), k + 1)
+        indices, distances = map_blocks("drop-own-rows", _without_own, spans(n, 64 * k), found)
+        return _checked(Graph(indices, distances, self.cells and sampled_recall(self.X, distances, self.seed)))
 
     def _graph(self, k: int) -> Graph:
         if self.cells is None or not k:
@@ -91,6 +94,20 @@ class NeighborIndex:
         return spans(queries.shape[0], max(2 * row_bytes(queries) + 32 * k, BLOCK_BYTES / most_rows))
 
 
+def _checked(graph: Graph) -> Graph:
+    if graph.recall is not None and graph.recall < POOR_RECALL:
+        warnings.warn(
+            f"The approximate search found only {graph.recall:.0%} of the true neighbours of a sample of rows. "
+            "Results may suffer; choose exact neighbours if there is time, or fewer features.",
+            stacklevel=3,
+        )
+    return graph
+
+
+def _without_own(span: slice, found: Graph) -> Neighbors:
+    return without_self((found.indices[span], found.distances[span]), np.arange(span.start, span.stop))
+
+
 def _approximate_graph(X: Rows, cells: Cells, k: int, seed: int) -> Graph:
     indices, distances = search_rows(X, cells, k, seed)
     return Graph(indices, distances, sampled_recall(X, distances, seed))
@@ -101,7 +118,8 @@ def sampled_recall(X: Rows, distances: Rows, seed: int) -> float:
     n, k = distances.shape
     rows = sample_rows(n, _RECALL_SAMPLE, derive_seed(seed, "recall"))
     true = merge(
-        collect("check-recall", nearest_in_span, fixed_spans(n, row_bytes(X)), gather(X, rows), X, k + 1), k + 1
+        collect("check-recall", nearest_in_span, fixed_spans(X.shape[0], row_bytes(X)), gather(X, rows), X, k + 1),
+        k + 1,
     )
     return float(np.mean(gather(distances, rows) <= true[1][:, -1:]))
 
@@ -124,6 +142,8 @@ def prefers_approximate(X: Rows) -> bool:
     return n * n * pair_cost(d) > 2e12
 
 
+#: Within a sweep, how many of a learner's rows come before those that a sampler added.
+given_rows: ContextVar[int | None] = ContextVar("given_rows", default=None)
 #: Within a sweep, gives the index of rows whose search is shared, or `None`. It is told whether to approximate.
 index_provider: ContextVar[Callable[[Rows, bool], NeighborIndex | None] | None] = ContextVar("index", default=None)
 

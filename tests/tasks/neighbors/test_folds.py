@@ -122,3 +122,15 @@ def test_other_rows_and_other_queries_are_searched_for_themselves():
         other_rows, other_queries = build_index(X[60:]).graph(3), build_index(X[rows]).query(X[240:] + 1, 3)
     np.testing.assert_array_equal(other_rows.indices, literal.neighbors(X[60:], 3, None)[0])
     np.testing.assert_array_equal(other_queries.indices, literal.neighbors(X[rows], 3, X[240:] + 1)[0])
+
+
+@pytest.mark.parametrize("method", ["exact", "approximate"])
+def test_rows_that_a_sampler_added_are_neighbours_but_are_not_searched_for(method):
+    X = clustered(200)[np.arange(700) % 200] + (np.arange(700) >= 400)[:, None]
+    index = build_index(X, method, 0)
+    with FoldSearch.replenished(200):
+        given = index.graph_of_given_rows(4)
+    whole = index.graph_of_given_rows(4)
+    assert len(whole.indices) == 700 and (given.recall is None) == (method == "exact")
+    np.testing.assert_array_equal(given.indices, whole.indices[:200])
+    np.testing.assert_array_equal(given.distances, whole.distances[:200])

@@ -2,10 +2,11 @@
 
 import errno
 from collections.abc import Generator, Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 
 from shortlist._blocks import collect, is_lazy, use_engine
-from shortlist._toolkit import derive_seed
+from shortlist._toolkit import FoldSearch, derive_seed
 from shortlist_pipeline._engines import SharingEngine
 from shortlist_pipeline._runs import Outcome
 from shortlist_pipeline._store import DamagedData
@@ -41,11 +42,14 @@ def do_unit(unit: Unit, protocol: Protocol, fold: FoldRows) -> Generator[Step | 
             learner = learner_class(fit.learner, split.source.task)
             if is_lazy(train.X) and not is_blockwise(learner):
                 [outcome] = collect(f"fit {fit.learner.name}", _in_one_task, [trial])
-            elif is_lazy(train.X) or unit.sampler.name == "none":
-                with division.sharing_search(learner):
-                    outcome = run_trial(trial)
             else:
-                with use_engine(SharingEngine()):  # no other unit has these rows, so their graphs are not stored
+                with ExitStack() as sharing:
+                    if unit.sampler.name == "none":
+                        sharing.enter_context(division.sharing_search(learner))
+                    elif not is_lazy(train.X):  # no other unit has these rows, so their graphs are not stored
+                        sharing.enter_context(use_engine(SharingEngine()))
+                    if train.sampler is not None and not fit.learner.source:
+                        sharing.enter_context(FoldSearch.replenished(len(train.given)))
                     outcome = run_trial(trial)
         except (Exception, SystemExit) as error:
             outcome = _failure(fit.id, error)
