@@ -10,6 +10,7 @@ from scipy import sparse
 
 from shortlist import CIMAP, HALE, IPAL, PLKNN, PLSVM, PRODEN, InputError, _labels, _resources
 from shortlist._blocks import Engine, engine, to_dense, use_engine
+from shortlist._learners import neighbor_votes
 from shortlist._numerics.scores import likeliest, to_confidence, top_labels
 from shortlist._samplers import replenish
 from support.generated import partial_label_data
@@ -82,3 +83,12 @@ def test_small_groups_searched_together_get_the_same_rows(monkeypatch):
         with use_engine(Engine(block_rows=8)):
             results.append(CIMAP(random_state=0).fit_resample(features, Y)[0])
     assert len(results[0]) > 150 and (results[0] == results[1]).all() and (results[0] == results[2]).all()
+
+
+@pytest.mark.parametrize("n_labels", [2, 6])
+def test_ipals_confidences_are_the_same_from_sparse_scores(n_labels, monkeypatch):
+    """With two labels a row's neighbours often have them all, and then none is at the floor."""
+    model = IPAL().fit(X[:60], np.arange(60) % n_labels)
+    expected = model._likeliest(X[60:99], 2).toarray()
+    monkeypatch.setattr(neighbor_votes, "FEW_LABELS", 0)
+    np.testing.assert_allclose(model._likeliest(X[60:99], 2).toarray(), expected, atol=1e-9)

@@ -5,6 +5,8 @@ from abc import abstractmethod
 from shortlist._blocks import Rows
 from shortlist._learners.base import CandidateLearner, DataShape
 
+FEW_LABELS = 64  # up to here, dense votes are quicker to read and hardly larger
+
 
 class NeighborVoter(CandidateLearner):
     """A learner writes `_votes`. Its time and memory then follow the candidates, however many labels there are."""
@@ -22,10 +24,10 @@ class NeighborVoter(CandidateLearner):
         return self._votes(X, dense=True)
 
     def _compact_scores(self, X: Rows) -> Rows:
-        return self._votes(X, dense=False)
+        return self._votes(X, dense=len(self.classes_) <= FEW_LABELS)
 
     def _compact_row_bytes(self) -> float:
-        return 64 * self.n_neighbors
+        return 8 * FEW_LABELS + 64 * self.n_neighbors
 
     def _memory_need(self, shape: DataShape) -> float:
         return 3 * shape.feature_bytes + self.n_neighbors * (96 * shape.rows + 32 * shape.candidates)

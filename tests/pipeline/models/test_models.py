@@ -3,6 +3,7 @@ import hashlib
 import io
 import json
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, is_dataclass, replace
 from decimal import Decimal
 from typing import get_args, get_type_hints
@@ -20,9 +21,9 @@ from shortlist._blocks import engine, is_lazy, to_dense
 from shortlist._registry import LEARNERS
 from shortlist._stored import DECLARED, stored
 from shortlist.neighbors._partition import partition
-from shortlist_pipeline import load_model, save_model
+from shortlist_pipeline import fit, load_model, save_model
 from shortlist_pipeline._models import folder, state
-from shortlist_pipeline._store import Location, write_store
+from shortlist_pipeline._store import Location, sole_writer, write_store
 from shortlist_pipeline._store.dataset import seal
 from support.generated import partial_label_data
 
@@ -285,3 +286,18 @@ def test_a_pickle_is_never_opened(saved, monkeypatch):
     monkeypatch.setattr(pickle, "load", lambda *_, **__: pytest.fail("a pickle was loaded"))
     with pytest.raises(InputError, match=r"0\.0\.npy"):
         load_model(saved)
+
+
+def test_a_second_writer_is_refused(saved):
+    with sole_writer(Location(saved), is_folder=True), ThreadPoolExecutor(1) as other:
+        refusal = other.submit(save_model, HALE().fit(X, Y), saved, force=True).exception()
+    assert isinstance(refusal, InputError) and isinstance(load_model(saved), PLKNN)
+
+
+def test_the_numbered_names_of_text_features_are_not_written(tmp_path):
+    frame = pd.DataFrame(
+        {"note": [f"a {name} call at dusk" for name in ("low", "high") * 4], "bird": ["owl", "tit"] * 4}
+    )
+    model = fit(frame, candidates="bird", text="note", learner="plknn")
+    assert len(model.feature_names) > 100 and again(model, tmp_path).feature_names == model.feature_names
+    assert json.loads((tmp_path / "model.json").read_text())["table"]["feature_names"] is None

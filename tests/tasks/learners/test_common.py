@@ -15,6 +15,7 @@ from sklearn.preprocessing import StandardScaler
 
 from shortlist import InputError
 from shortlist._blocks import engine, entry_rows, to_dense
+from shortlist._learners import neighbor_votes
 from shortlist._registry import LEARNERS
 from shortlist.model_selection import CandidateKFold
 from support.estimators import quick
@@ -84,12 +85,13 @@ def test_every_form_of_candidates_gives_the_same_model(learner):
 
 
 def test_the_likeliest_labels_are_those_of_the_scores_in_any_blocks(learner, monkeypatch):
-    wide = np.c_[np.zeros(len(Y), dtype=int), Y]
-    scores = learner.fit(X, wide).decision_function(X_new)
+    with_unused_label = np.c_[np.zeros(len(Y), dtype=int), Y]
+    scores = learner.fit(X, with_unused_label).decision_function(X_new)
     confidence, predicted = learner._to_confidence()(scores), learner.predict(X_new)
     if hasattr(learner, "predict_proba"):
         np.testing.assert_allclose(confidence, learner.predict_proba(X_new))
     monkeypatch.setattr(engine, "BLOCK_BYTES", 256)
+    monkeypatch.setattr(neighbor_votes, "FEW_LABELS", 0)
     np.testing.assert_array_equal(learner.predict(X_new), predicted)
     chosen = sparse.csr_array(predicted) if is_multi_label(learner) else None
     others = np.where(predicted, -1, confidence) if is_multi_label(learner) else confidence
