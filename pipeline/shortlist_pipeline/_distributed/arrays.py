@@ -21,7 +21,7 @@ from shortlist_pipeline._progress import reporting
 from shortlist_pipeline._store import Location
 
 
-class Scratch:
+class ArrayStore:
     """A cluster and a folder for stored rows. They last while this object, or a Dask array that it made, is in use."""
 
     def __init__(self, client: Client | None, place: Any) -> None:
@@ -78,7 +78,7 @@ class Scratch:
 class _Reader:
     """In the client it keeps the scratch folder in place. A worker's copy does not."""
 
-    def __init__(self, rows: Rows, scratch: Scratch | None = None) -> None:
+    def __init__(self, rows: Rows, scratch: ArrayStore | None = None) -> None:
         self._rows, self._scratch = rows, scratch
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -14,7 +14,7 @@ from shortlist import candidate_matrix
 from shortlist._blocks import Rows, SparseRows, is_csr, is_lazy, is_sparse, map_rows, scatter, to_dense
 from shortlist._errors import InputError
 from shortlist._toolkit import as_features
-from shortlist_pipeline._distributed.arrays import Scratch
+from shortlist_pipeline._distributed.arrays import ArrayStore
 from shortlist_pipeline._training.examples import label_counts
 from shortlist_pipeline._training.methods import is_blockwise, takes_votes
 
@@ -71,7 +71,7 @@ class Distributed:
                 "sampler."
             )
         self.estimator, self.client, self.scratch = estimator, client, scratch
-        self._scratch: Scratch | None = None
+        self._scratch: ArrayStore | None = None
 
     def __repr__(self) -> str:
         return f"Distributed({self.estimator!r})"
@@ -106,7 +106,7 @@ class Distributed:
         return self._to_dask(value) if is_lazy(value) or name in _HOLD_LABELS else value
 
     def _fitted_by(self, method: str, X: Any, y: Any) -> Any:
-        scratch = self._scratch = self._scratch or Scratch(self.client, self.scratch)
+        scratch = self._scratch = self._scratch or ArrayStore(self.client, self.scratch)
         vars(self).pop("estimator_", None)
         estimator = clone(self.estimator)
         with scratch.working():
@@ -151,13 +151,13 @@ class Distributed:
         is_dense_wanted = is_sparse(rows) and not self._given.is_sparse
         return self._require_fitted().to_dask(map_rows(to_dense, rows) if is_dense_wanted else rows)
 
-    def _require_fitted(self) -> Scratch:
+    def _require_fitted(self) -> ArrayStore:
         if self._scratch is None or not hasattr(self, "estimator_"):
             raise NotFittedError(f"This {self!r} is not fitted yet. Call fit first.")
         return self._scratch
 
 
-def _stored_features(scratch: Scratch, X: Any) -> Rows:
+def _stored_features(scratch: ArrayStore, X: Any) -> Rows:
     if not is_dask_collection(X):
         return scatter(as_features(X))
     array = scratch.as_array(X)
@@ -166,7 +166,7 @@ def _stored_features(scratch: Scratch, X: Any) -> Rows:
     return scratch.store(array, as_features)
 
 
-def _stored_candidates(scratch: Scratch, y: Any) -> tuple[SparseRows, _Candidates]:
+def _stored_candidates(scratch: ArrayStore, y: Any) -> tuple[SparseRows, _Candidates]:
     if not is_dask_collection(y):
         matrix, classes = candidate_matrix(y)
         is_vector = not is_csr(y) and np.asarray(y[:1], dtype=object).ndim == 1

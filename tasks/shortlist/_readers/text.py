@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import charset_normalizer
 from xopen import xopen
@@ -19,6 +19,9 @@ from shortlist._readers.table import damage_reported
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 
 _BLOCK = 2**20
+_WIDE: dict[str, Any] = {"cp_isolation": ["utf_16", "utf_32", "utf_16_le", "utf_16_be"], "preemptive_behaviour": False}
+# A table is no prose, so the library is given none to judge: the first encoding that fits the bytes is taken.
+_NARROW = _WIDE | {"cp_isolation": ["utf_8", "cp1252"], "steps": 1, "chunk_size": 1, "threshold": float("inf")}
 
 
 @contextmanager
@@ -29,15 +32,7 @@ def _unpacked(path: Path) -> Iterator[BinaryIO]:
 
 
 def _encoding_of(sample: bytes) -> str:
-    # A table is no prose, so the library is given none to judge: the first encoding that fits the bytes is taken.
-    match = charset_normalizer.from_bytes(
-        sample,
-        cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"],
-        steps=1,
-        chunk_size=1,
-        threshold=float("inf"),
-        preemptive_behaviour=False,
-    ).best()
+    match = charset_normalizer.from_bytes(sample, **(_WIDE if b"\0" in sample else _NARROW)).best()
     return match.encoding.replace("_", "-") if match else "utf-8"
 
 
@@ -64,10 +59,10 @@ class TextFile:
         self.notes = [f"{path.name} is not UTF-8 and was read as Windows-1252 (see `encoding`)."] if is_doubtful else []
 
     def _sample(self) -> bytes:
-        """The first block that is not all ASCII, which may be far into a table of numbers."""
+        """The first block that is not plain ASCII text, which may be far into a table of numbers."""
         with damage_reported(self.path, "text"), _unpacked(self.path) as file:
             blocks = iter(partial(file.read, _BLOCK), b"")
-            return _whole_characters(next((block for block in blocks if not block.isascii()), b""), _BLOCK)
+            return _whole_characters(next((each for each in blocks if not each.isascii() or 0 in each), b""), _BLOCK)
 
     def chunks(self, size: int | None = None) -> Iterator[tuple[int, list[str]]]:
         """Lists of whole lines without their ends, each with the number of its first line."""
