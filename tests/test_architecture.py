@@ -60,6 +60,11 @@ def test_a_part_imports_only_from_the_parts_below_it(package, order):
     assert not [(module, name) for module, name in edges if level(name) is not None and level(name) < level(module)]
 
 
+def test_sweeps_and_labelling_do_not_import_each_other():
+    labeling = [module for module in FILES if module.startswith("shortlist_pipeline._labeling")]
+    assert labeling and not [name for module in labeling for name in imports(module) if "._sweep" in name]
+
+
 def test_the_pipeline_reaches_the_librarys_private_parts_only_through_its_gates():
     used = {name for module in FILES if module.startswith("shortlist_pipeline") for name in imports(module)}
     assert {name.removeprefix("shortlist.") for name in used if re.match(r"shortlist\.(.*\.)?_", name)} == GATES
