@@ -6,9 +6,11 @@ import numpy as np
 from scipy import sparse
 
 from shortlist._blocks import Rows, SparseRows, collect, compute, map_blocks, map_rows, row_bytes, scatter, spans
+from shortlist._learners.base import DataShape
 from shortlist._numerics.candidates import best_candidate, normalized, one_hot, row_maxima
-from shortlist._recommended.disambiguation import disambiguate
-from shortlist._recommended.preparation import prepare_smoother, seed_of
+from shortlist._recommended.disambiguation import EVEN_NOISE, disambiguate
+from shortlist._recommended.pairs import noise_structure
+from shortlist._recommended.preparation import Groundwork, memory_need, seed_of
 from shortlist._samplers.base import NewRows, Sampler
 from shortlist._samplers.replenish import replenish
 
@@ -18,9 +20,9 @@ _PARTNERS = 5
 class CandidateBalancer(Sampler):
     """Rebalance partial-label data, with nothing to tune.
 
-    Each row joins the group of its likeliest candidate, found as `PartialLabelClassifier` finds it. A group of n rows
-    grows to n * (largest / n) ** power by SMOTE, starting from its surer rows more often. The power runs from 1/2 for
-    ordinary labels to 1 if every row has several candidates. Unlike CIMAP's, a new row has its group's label alone.
+    Each row joins the group of its likeliest candidate, as `PartialLabelClassifier`'s kernel finds it. A group of n
+    rows grows to n * (largest / n) ** power by SMOTE, starting from its surer rows more often. The power runs from 1/2
+    for ordinary labels to 1 if every row has several candidates. Unlike CIMAP's, a new row has its group's label alone.
 
     Parameters
     ----------
@@ -58,12 +60,16 @@ class CandidateBalancer(Sampler):
 
     def _assign(self, X: Rows, Y: SparseRows) -> tuple[Rows, np.ndarray]:
         even, blocks = map_rows(normalized, Y), _blocks(Y)
-        smoother, _, account = prepare_smoother(X, even, None, self.random_state)
-        confidence, settings = disambiguate(smoother, Y)
+        structure = noise_structure(Y)
+        groundwork = Groundwork(X, even, self.random_state, even_noise=structure <= EVEN_NOISE)
+        confidence, settings = disambiguate(groundwork.smoother, Y, structure)
         # The more rows are ambiguous, the more a learner gains from firm labels, over and above the balance.
         ambiguous = sum(collect("count-ambiguous", _count_ambiguous, blocks, Y)) / Y.shape[0]
-        self.chosen_ = {**account, **settings, "growth_power": (1 + ambiguous) / 2}
+        self.chosen_ = {**groundwork.account, **settings, "growth_power": (1 + ambiguous) / 2}
         return confidence, np.array(compute(map_blocks("balancer-groups", _groups, blocks, confidence)))
+
+    def _memory_need(self, shape: DataShape) -> float:
+        return memory_need(shape) + 2 * shape.feature_bytes
 
     def _target_sizes(self, sizes: np.ndarray) -> np.ndarray:
         return np.rint(sizes * (sizes.max() / np.maximum(sizes, 1)) ** self.chosen_["growth_power"]).astype(np.int64)

@@ -37,8 +37,25 @@ class ClassCurve:
         return softmax(np.where(self.boosts > 0, logits, -np.inf), axis=1)
 
 
-def calibrated(outputs: np.ndarray, curve: "ClassCurve | LabelCurve") -> np.ndarray:
-    return curve(outputs)
+@stored("softmax", "boosts")
+@dataclass(frozen=True, eq=False)
+class Softmax:
+    """The trees' probabilities over the labels, times `boosts`."""
+
+    boosts: np.ndarray
+
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            return softmax(scores + np.log(self.boosts), axis=1)
+
+
+@stored("logistic")
+@dataclass(frozen=True)
+class Logistic:
+    """The trees' probability of each label on its own."""
+
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        return expit(scores)
 
 
 def class_boosts(shares: np.ndarray, tilt: float, n_rows: int) -> np.ndarray:

@@ -1,24 +1,23 @@
 """Estimate which of each row's candidates are true, when several may be, from what the other rows predict for it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from shortlist._blocks import Rows, SparseRows, gather, with_values
+from shortlist._blocks import Block, Rows, SparseRows, gather, with_values
 from shortlist._numerics.candidates import on_candidates
+from shortlist._recommended.blend import Curve
 from shortlist._recommended.calibration import fit_label_curve
 from shortlist._recommended.false_counts import false_rate, fit_false_counts, posterior
 from shortlist._recommended.smoother import Smoother
 
 ROUNDS = 4
-PRIOR_POWER = 0.5
+PRIOR_POWER = 0.5  # offsets the favour that each round does to frequent labels
 
-_LEAST_RIDGE_SHARE = 0.1
-
-Curve = Callable[[np.ndarray], np.ndarray]
+_LEAST_RIDGE_SHARE = 0.1  # of the first ridge, however many candidates turn out false
+_MOST_FIRST_PRIOR = 0.98  # a first guess should leave room for the later rounds
 
 
 class Denoised(NamedTuple):
@@ -36,7 +35,7 @@ class _FirstCurve:
     least: float
 
     def __call__(self, outputs: np.ndarray) -> np.ndarray:
-        return np.clip((outputs - self.rate) / (1 - self.rate), self.least, 0.98)
+        return np.clip((outputs - self.rate) / (1 - self.rate), self.least, _MOST_FIRST_PRIOR)
 
 
 def denoise(smoother: Smoother, Y: SparseRows) -> Denoised:
@@ -67,13 +66,13 @@ def _rarity(shares: np.ndarray) -> np.ndarray:
     return boosts * shares.sum() / (shares @ boosts)
 
 
-def _priors(outputs: np.ndarray, P: sparse.csr_array, curve: Curve, boosts: np.ndarray) -> sparse.csr_array:
+def _priors(outputs: Block, P: sparse.csr_array, curve: Curve, boosts: np.ndarray) -> sparse.csr_array:
     plain = curve(on_candidates(outputs, P).data)
     boosted = plain * boosts[P.indices]
     return with_values(P, boosted / (boosted + 1 - plain))
 
 
 def _revised(
-    outputs: np.ndarray, P: sparse.csr_array, curve: Curve, boosts: np.ndarray, counts: np.ndarray
+    outputs: sparse.csr_array, P: sparse.csr_array, curve: Curve, boosts: np.ndarray, counts: np.ndarray
 ) -> sparse.csr_array:
     return posterior(_priors(outputs, P, curve, boosts), counts)

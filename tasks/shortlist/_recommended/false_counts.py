@@ -11,9 +11,12 @@ from scipy.special import gammaln, logit, softmax
 
 from shortlist._blocks import with_values
 from shortlist._compiling import compiled
-from shortlist._numerics.candidates import per_entry
+from shortlist._numerics.candidates import per_entry, row_sums
 
 _STEPS = 30
+_MOST_CANDIDATES = 256  # in a row whose subsets are summed over, which costs their square
+_MOST_CLUMPING = 3.0  # variance over mean of the number of false candidates; independent ones have at most 1
+_NEARLY_CLEAN = 0.85  # the share of rows without a false candidate from which their number says little
 _UNSEEN = 1e-6  # the probability of a number of false candidates that was never met
 _SURE = 1e-6
 
@@ -27,7 +30,7 @@ def false_rate(outputs: np.ndarray, Y: sparse.csr_array) -> float:
 def fit_false_counts(priors: sparse.csr_array, rate: float, start: np.ndarray | None = None) -> np.ndarray:
     """g by expectation-maximisation, given each candidate's prior probability and a `false_rate` not to exceed."""
     q, sizes = priors.shape[1], np.diff(priors.indptr)
-    telling = (sizes > 0) & (sizes < q)
+    telling = (sizes > 0) & (sizes < q) & (sizes <= _MOST_CANDIDATES)
     if not telling.any():
         return np.ones(1)
     priors, sizes = priors[telling], sizes[telling]
@@ -45,7 +48,18 @@ def fit_false_counts(priors: sparse.csr_array, rate: float, start: np.ndarray | 
         joint = evidence * np.append(g, 0)[false]
         g = np.bincount(false.ravel(), (joint / joint.sum(axis=1, keepdims=True)).ravel(), len(g) + 1)[:-1] + _UNSEEN
         g = _with_mean_at_most(g / g.sum(), most_false)
-    return g
+    return _without_clumps(g)
+
+
+def _without_clumps(g: np.ndarray) -> np.ndarray:
+    """Where most rows seem to have no false candidate and a few very many, those are true labels that come in groups.
+
+    A group that is hard to predict is one surprise and not many, so the mean is cut by the size of the groups.
+    """
+    counts = np.arange(len(g))
+    mean = g @ counts
+    clumping = g @ (counts - mean) ** 2 / max(mean, _UNSEEN)
+    return g if clumping <= _MOST_CLUMPING else _with_mean_at_most(g, mean / clumping)
 
 
 def _with_mean_at_most(g: np.ndarray, most: float) -> np.ndarray:
@@ -60,6 +74,27 @@ def _with_mean_at_most(g: np.ndarray, most: float) -> np.ndarray:
 
 def posterior(priors: sparse.csr_array, g: np.ndarray) -> sparse.csr_array:
     """The probability that each candidate is true, given its prior, the row's size and that at least one is."""
+    q, sizes = priors.shape[1], np.diff(priors.indptr)
+    if g[0] >= _NEARLY_CLEAN * g.sum() and len(g) > 1:
+        # Here one long row of surprising labels must not be put down to a rare draw of many false ones.
+        return _independent_posterior(priors, g @ np.arange(len(g)) / np.maximum(q - sizes, 1))
+    if (narrow := sizes <= _MOST_CANDIDATES).all():
+        return _exact_posterior(priors, g)
+    expected = row_sums(priors)
+    result = _independent_posterior(priors, (sizes - expected) / np.maximum(q - expected, _UNSEEN))
+    result.data[per_entry(narrow, priors)] = _exact_posterior(priors[narrow], g).data
+    return result
+
+
+def _independent_posterior(priors: sparse.csr_array, rates: np.ndarray) -> sparse.csr_array:
+    """If each label that a row lacks is a false candidate on its own, at the row's rate."""
+    chances = np.clip(priors.data, _SURE, 1 - _SURE)
+    chances /= chances + (1 - chances) * per_entry(np.maximum(rates, _SURE**2), priors)
+    none_true = row_sums(with_values(priors, np.log1p(-np.minimum(chances, 1 - _SURE**2))))
+    return with_values(priors, np.minimum(chances / -np.expm1(per_entry(none_true, priors)), 1))
+
+
+def _exact_posterior(priors: sparse.csr_array, g: np.ndarray) -> sparse.csr_array:
     q, sizes = priors.shape[1], np.diff(priors.indptr)
     chances, log_weights = _tilted(priors)
     padded = np.append(g, np.zeros(log_weights.shape[1])) + _UNSEEN

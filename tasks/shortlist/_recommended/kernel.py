@@ -1,7 +1,7 @@
 """The mean of a Laplacian kernel, which follows single features as trees do, and a wide, nearly linear Gaussian."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -15,10 +15,17 @@ _FARTHEST = 1e9  # in kernel widths: the kernel is 0 long before, and squares st
 _ROWS_FOR_WIDTH = 256
 
 
+class KernelShape(NamedTuple):
+    """At `width` 1 the Laplacian divides by the mean L1 distance and the Gaussian by twice the mean squared one."""
+
+    width: float = 1.0
+    laplacian: bool = True
+
+
 @stored("kernel", "landmarks", "offset", "weights", "laplacian_rate")
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    """Compares scaled rows with `landmarks`. Sparse rows get the Gaussian part alone."""
+    """Compares scaled rows with `landmarks`. A `laplacian_rate` of 0, as for sparse rows, leaves the Gaussian."""
 
     landmarks: Block  # already shifted and weighted
     offset: np.ndarray
@@ -28,7 +35,7 @@ class Kernel:
     def __call__(self, scaled: Block, dtype: Any = np.float64) -> np.ndarray:
         rows = _placed(scaled, self.offset, self.weights)
         values = gaussian(rows.astype(dtype), self.landmarks.astype(dtype, copy=False))
-        if not is_csr(rows):
+        if self.laplacian_rate and not is_csr(rows):
             distances = _manhattan(rows, self.landmarks)
             distances *= -self.laplacian_rate
             values += np.exp(distances, out=distances)
@@ -36,9 +43,8 @@ class Kernel:
         return values
 
 
-def fit_kernel(landmarks: Block, width: float, relevance: np.ndarray | None = None) -> Kernel:
-    """At `width` 1 the Laplacian divides by the mean L1 distance and the Gaussian by twice the mean squared one."""
-    n, d = landmarks.shape
+def fit_kernel(landmarks: Block, shape: KernelShape, relevance: np.ndarray | None = None) -> Kernel:
+    (n, d), width = landmarks.shape, shape.width
     weights = np.ones(d) if relevance is None else relevance
     mean = np.asarray(landmarks.sum(axis=0)) / n
     if is_csr(landmarks):
@@ -48,7 +54,7 @@ def fit_kernel(landmarks: Block, width: float, relevance: np.ndarray | None = No
     mean_square = 2 * variances @ weights**2
     weights = weights / np.sqrt(2 * width * mean_square) if mean_square > 0 else weights
     placed = _placed(landmarks, offset, weights)
-    if is_csr(placed):
+    if is_csr(placed) or not shape.laplacian:
         return Kernel(placed, offset, weights, 0.0)
     mean_distance = float(_manhattan(placed[:: 1 + n // _ROWS_FOR_WIDTH], placed).mean(dtype=np.float64))
     return Kernel(placed, offset, weights, 1 / (width * mean_distance) if mean_distance > 0 else 1.0)

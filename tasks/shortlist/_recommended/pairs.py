@@ -6,9 +6,11 @@ from scipy import sparse
 from shortlist._blocks import SparseRows, fixed_spans, row_bytes
 from shortlist._recommended.totals import total
 
+_MOST_CANDIDATES = 256  # a row with more says next to nothing of which labels go together, and costs their square
+
 
 def count_pairs(Y: SparseRows) -> tuple[sparse.csr_array, int]:
-    """Y'Y, and the number of rows that have a candidate."""
+    """Y'Y, and the number of rows that have a candidate, both without the rows that have very many."""
     n, q = Y.shape
     together, labelled = total("label-pairs", _pairs, fixed_spans(n, row_bytes(Y) ** 2), min(12 * q * q, 2**24), Y)
     return together, labelled
@@ -16,6 +18,7 @@ def count_pairs(Y: SparseRows) -> tuple[sparse.csr_array, int]:
 
 def _pairs(span: slice, Y: SparseRows) -> tuple[sparse.csr_array, int]:
     block = Y[span]
+    block = block[np.diff(block.indptr) <= _MOST_CANDIDATES]
     return sparse.csr_array(block.T @ block), int(np.count_nonzero(np.diff(block.indptr)))
 
 

@@ -2,23 +2,39 @@
 
 from typing import Any
 
-from shortlist._blocks import Rows, SparseRows, gather, map_rows
-from shortlist._learners.base import PartialLabelLearner
+import numpy as np
+
+from shortlist._blocks import Rows, SparseRows, column_sums, gather, map_rows
+from shortlist._learners.base import DataShape, PartialLabelLearner
 from shortlist._numerics.candidates import normalized
 from shortlist._parameters import NONE, number
-from shortlist._recommended.calibration import best_tilt, calibrated, class_boosts, fit_class_curve
-from shortlist._recommended.disambiguation import disambiguate
-from shortlist._recommended.preparation import N_LANDMARKS, prepare_smoother
-from shortlist._stored import stored
+from shortlist._recommended.blend import Blend, Curve
+from shortlist._recommended.calibration import Softmax, best_tilt, class_boosts, fit_class_curve
+from shortlist._recommended.disambiguation import EVEN_NOISE, disambiguate
+from shortlist._recommended.ensemble import Ensemble, Member, assemble
+from shortlist._recommended.likelihoods import OneTrue
+from shortlist._recommended.pairs import noise_structure
+from shortlist._recommended.preparation import N_LANDMARKS, Groundwork, memory_need
+from shortlist._recommended.suggestions import suggest
+from shortlist._stored import Values, stored
 
 
-@stored("PartialLabelClassifier", regression="_regression", curve="_curve")
+def _with_blend(values: Values) -> Values:
+    """Models of the first release have a kernel alone."""
+    if "regression" not in values:
+        return values
+    values = dict(values)
+    blend = Blend([values.pop("regression")], [values.pop("curve")], [1.0])
+    return values | {"blend": blend}
+
+
+@stored("PartialLabelClassifier", blend="_blend", upgrade=_with_blend)
 class PartialLabelClassifier(PartialLabelLearner):
     """A partial-label classifier with nothing to tune.
 
-    Kernel ridge regression decides among each row's candidates by what the other rows predict for it. The scaling,
-    the features' weights, the kernel's width, the ridge and the calibration are all chosen from the candidates.
-    Time and memory are linear in the rows.
+    Kernel ridge regression decides among each row's candidates by what the other rows predict for it. A linear model
+    and boosted trees join it as far as they predict held-back candidates better. Everything is chosen from the
+    candidates alone. Time and memory are linear in the rows.
 
     Parameters
     ----------
@@ -37,10 +53,15 @@ class PartialLabelClassifier(PartialLabelLearner):
         The probability that each candidate is the true one. Rows sum to 1.
     transduction_ : array of shape (n_rows,)
         Each training row's likeliest candidate.
+    suggestion_ : array of shape (n_rows,)
+        Each training row's likeliest label outside its candidates, by what the other rows predict for it.
+    suggestion_probability_ : array of shape (n_rows,)
+        The probability that this is the true label, the candidates being wrong. It is 0, and the suggestion means
+        nothing, for a row that has every label, and for all rows if there are more than 2,048 labels.
     feature_weights_ : array of shape (n_features,)
         The weight of each scaled feature in the kernel; all 1 if weighting did not help.
     chosen_ : dict
-        The settings that were chosen, as plain numbers and text.
+        The weight of each model and the settings that were chosen, as plain numbers and text.
 
     Examples
     --------
@@ -63,23 +84,51 @@ class PartialLabelClassifier(PartialLabelLearner):
         self.random_state = random_state
 
     def _fit(self, X: Rows, Y: SparseRows) -> Rows:
-        even = map_rows(normalized, Y)
-        smoother, self.feature_weights_, account = prepare_smoother(X, even, self.n_landmarks, self.random_state)
-        confidence, settings = disambiguate(smoother, Y)
-        moments = smoother.moments(confidence)
-        ridge = smoother.best_ridge(moments, confidence)
-        fit = smoother.fit(moments, ridge)
-        outputs, n = smoother.probe_outputs(fit, confidence), X.shape[0]
-        probe = gather(confidence, smoother.probe)
-        tilt = best_tilt(outputs, probe, moments.mean, n) if self.tilt is None else float(self.tilt)
-        self._curve = fit_class_curve(outputs, probe, class_boosts(moments.mean, tilt, n))
-        self._regression = smoother.regression(fit)
-        self.chosen_ = {**account, **settings, "ridge": ridge, "tilt": tilt}
+        structure = noise_structure(Y)
+        even_noise = structure <= EVEN_NOISE
+        groundwork = Groundwork(X, map_rows(normalized, Y), self.random_state, self.n_landmarks, even_noise)
+        smoother, self.feature_weights_ = groundwork.smoother, groundwork.feature_weights
+        P, settings = disambiguate(smoother, Y, structure)
+        moments = smoother.moments(P)
+        ridge = smoother.best_ridge(moments, P)
+        fit, likelihood = smoother.fit(moments, ridge), OneTrue(0.0 if even_noise else settings["share_power"])
+        on_probe = smoother.probe_outputs(fit, P)
+        curve = likelihood.fit_curve(on_probe, P, smoother.probe)
+        kernel = Member("kernel", smoother.regression(fit), smoother.left_out(fit, P), on_probe, curve, P)
+        ensemble = assemble(X, Y, groundwork, kernel, likelihood)
+        confidence = ensemble.confidence(smoother.blocks)
+        tilt, curves = self._tilted(ensemble, confidence, smoother.probe)
+        self._blend = ensemble.blend(curves)
+        suggested, self.suggestion_probability_ = suggest(ensemble, Y, smoother.probe)
+        self.suggestion_ = map_rows(_names, suggested, args=(self.classes_,))
+        self.chosen_ = {**ensemble.account, **groundwork.account, **settings, "ridge": ridge, "tilt": tilt}
         return confidence
 
+    def _tilted(self, ensemble: Ensemble, confidence: Rows, probe: np.ndarray) -> tuple[float, list[Curve]]:
+        """The tilt that suits the member with most weight, and each member's curve under it."""
+        n, leader = confidence.shape[0], ensemble.members[np.argmax(ensemble.weights)]
+        shares = column_sums(confidence) / n
+        outputs = leader.curve(leader.on_probe) if leader.name == "trees" else leader.on_probe
+        tilt = best_tilt(outputs, gather(confidence, probe), shares, n) if self.tilt is None else float(self.tilt)
+        boosts = class_boosts(shares, tilt, n)
+
+        def curve(member: Member) -> Curve:
+            if member.name == "trees":
+                return Softmax(boosts)
+            return fit_class_curve(member.on_probe, gather(member.confidence, probe), boosts)
+
+        return tilt, [curve(member) for member in ensemble.members] if tilt else ensemble.curves
+
+    def _memory_need(self, shape: DataShape) -> float:
+        return memory_need(shape, self.n_landmarks)
+
     def _scores(self, X: Rows) -> Rows:
-        return self._regression.predict(X, calibrated, self._curve)
+        return self._blend.probabilities(X)
 
     def predict_proba(self, X: Any) -> Any:
         """The probability of each label: an array of shape (n_rows, n_labels) whose rows sum to 1."""
         return self.decision_function(X)
+
+
+def _names(columns: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    return classes[columns]

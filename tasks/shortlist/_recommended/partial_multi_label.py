@@ -1,38 +1,49 @@
 """The recommended learner for rows of which one or more candidates are true."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from shortlist._blocks import Rows, SparseRows, gather, map_rows
-from shortlist._learners.base import MultiLabelLearner
-from shortlist._numerics.candidates import on_candidates
+from shortlist._blocks import Rows, SparseRows, map_rows, with_values
+from shortlist._learners.base import DataShape, MultiLabelLearner
 from shortlist._parameters import BOOLEAN
-from shortlist._recommended.calibration import LabelCurve, fit_label_curve
+from shortlist._recommended.blend import Blend
+from shortlist._recommended.calibration import LabelCurve
 from shortlist._recommended.companions import Companions, discounted, discounted_candidates, find_companions
 from shortlist._recommended.denoising import denoise
+from shortlist._recommended.ensemble import Member, assemble
 from shortlist._recommended.false_counts import posterior
-from shortlist._recommended.preparation import N_LANDMARKS, prepare_smoother
-from shortlist._stored import stored
+from shortlist._recommended.likelihoods import SeveralTrue
+from shortlist._recommended.preparation import N_LANDMARKS, Groundwork, memory_need
+from shortlist._stored import Values, stored
 
 
-@stored("PartialMultiLabelClassifier", regression="_regression", finish="_finish")
+def _with_blend(values: Values) -> Values:
+    """Models of the first release have a kernel alone, and keep its curve with the finish."""
+    if "regression" not in values:
+        return values
+    values, finish = dict(values), values["finish"]
+    blend = Blend([values.pop("regression")], [finish.curve], [1.0])
+    return values | {"blend": blend, "finish": replace(finish, curve=None)}
+
+
+@stored("PartialMultiLabelClassifier", blend="_blend", finish="_finish", upgrade=_with_blend)
 class PartialMultiLabelClassifier(MultiLabelLearner):
     """A partial multi-label classifier with nothing to tune.
 
     It learns how many false candidates rows tend to have. With that, and with what kernel ridge regression on the
-    other rows predicts, it works out the probability that each candidate is true, and learns from those. The scaling,
-    the features' weights, the ridge and the calibration are chosen from the candidates. Time and memory are linear
-    in the rows.
+    other rows predicts, it works out the probability that each candidate is true, and learns from those. A linear
+    model and boosted trees join it as far as they predict held-back candidates better. Everything is chosen from the
+    candidates alone. Time and memory are linear in the rows.
 
     Parameters
     ----------
-    discount_twins : bool, default=True
+    discount_twins : bool, default=False
         Take labels that nearly always come together as a sign that candidates were added by rule, and lower the
-        probability of all but each row's best label by their share of the candidates. Switch it off if your labels
-        really include such synonyms. It never changes a ranking.
+        probability of all but each row's best label by their share of the candidates. It erases true labels that
+        always come together, so use it only if you know that there are none. It never changes a ranking.
     n_landmarks : int, optional
         The rows that span the kernel. By default 512 to 2,048, as the data call for. Time grows with its square.
     random_state : int, optional
@@ -48,7 +59,7 @@ class PartialMultiLabelClassifier(MultiLabelLearner):
     feature_weights_ : array of shape (n_features,)
         The weight of each scaled feature in the kernel; all 1 if weighting did not help.
     chosen_ : dict
-        The settings that were chosen and the noise that was found, as plain numbers and text.
+        The weight of each model, the settings that were chosen and the noise that was found, as plain numbers and text.
 
     Examples
     --------
@@ -71,25 +82,35 @@ class PartialMultiLabelClassifier(MultiLabelLearner):
         self.random_state = random_state
 
     def _fit(self, X: Rows, Y: SparseRows) -> Rows:
-        smoother, self.feature_weights_, account = prepare_smoother(X, Y, self.n_landmarks, self.random_state)
+        groundwork = Groundwork(X, Y, self.random_state, self.n_landmarks)
+        smoother, self.feature_weights_ = groundwork.smoother, groundwork.feature_weights
         targets, ridge, rate, false_counts = denoise(smoother, Y)
+        # Rounded, because the trees must not see the last bits of a ridge.
+        likelihood = SeveralTrue(round(rate, 3), false_counts.round(2))
         fit = smoother.fit(smoother.moments(targets), ridge)
-        curve = fit_label_curve(smoother.probe_outputs(fit, targets), gather(targets, smoother.probe))
-        companions = find_companions(Y)
+        on_probe = smoother.probe_outputs(fit, targets)
+        curve = likelihood.fit_curve(on_probe, targets, smoother.probe)
+        P = smoother.update("candidate-confidence", _confidence, fit, targets, curve, false_counts)
+        kernel = Member("kernel", smoother.regression(fit), smoother.left_out(fit, targets), on_probe, curve, P)
+        ensemble, companions = assemble(X, Y, groundwork, kernel, likelihood), find_companions(Y)
         discount = companions.twin_share if self.discount_twins else 0.0
-        self._regression, self._finish = smoother.regression(fit), Finish(curve, companions, discount, fit.mean > 0)
+        self._blend, self._finish = ensemble.blend(), Finish(companions, discount, fit.mean > 0)
         self.chosen_ = {
-            **account,
+            **ensemble.account,
+            **groundwork.account,
             "ridge": ridge,
             "false_rate": rate,
             "false_per_row": float(false_counts @ np.arange(len(false_counts))),
             "implications": len(companions.sources),
             "discount": discount,
         }
-        return smoother.update("candidate-confidence", _confidence, fit, targets, self._finish, false_counts)
+        return map_rows(discounted_candidates, ensemble.confidence(smoother.blocks), args=(discount,))
+
+    def _memory_need(self, shape: DataShape) -> float:
+        return memory_need(shape, self.n_landmarks)
 
     def _scores(self, X: Rows) -> Rows:
-        return self._regression.predict(X, _probabilities, self._finish)
+        return self._blend.probabilities(X, self._finish)
 
     def _label_sets(self, X: Rows) -> Rows:
         return map_rows(_likelier_than_not, self._scores(X))
@@ -102,22 +123,22 @@ class PartialMultiLabelClassifier(MultiLabelLearner):
 @stored("finish", "curve", "companions", "discount", "present")
 @dataclass(frozen=True, eq=False)
 class Finish:
-    """What turns the ridge's outputs into probabilities."""
+    """What the labels say of each other, applied to the models' probabilities."""
 
-    curve: LabelCurve
     companions: Companions
     discount: float
     present: np.ndarray  # whether each label is any row's candidate
+    curve: LabelCurve | None = None  # only while a model of the first release is being read
 
-
-def _probabilities(outputs: np.ndarray, finish: Finish) -> np.ndarray:
-    return discounted(finish.companions.respected(finish.curve(outputs) * finish.present), finish.discount)
+    def __call__(self, probabilities: np.ndarray) -> np.ndarray:
+        return discounted(self.companions.respected(probabilities * self.present), self.discount)
 
 
 def _likelier_than_not(probabilities: np.ndarray) -> np.ndarray:
     return probabilities >= 0.5
 
 
-def _confidence(outputs: np.ndarray, P: sparse.csr_array, finish: Finish, false_counts: np.ndarray) -> sparse.csr_array:
-    priors = on_candidates(finish.companions.respected(finish.curve(outputs)), P)
-    return discounted_candidates(posterior(priors, false_counts), finish.discount)
+def _confidence(
+    outputs: sparse.csr_array, P: sparse.csr_array, curve: LabelCurve, counts: np.ndarray
+) -> sparse.csr_array:
+    return posterior(with_values(P, curve(outputs.data)), counts)

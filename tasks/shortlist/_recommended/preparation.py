@@ -1,20 +1,29 @@
-"""From rows and first targets to a smoother: the part that all the recommended methods share."""
+"""From rows and first targets to the smoothers that will fit them: the part that all the recommended methods share."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from shortlist._blocks import Rows, gather
+from shortlist._blocks import BLOCK_BYTES, Rows, SparseRows, gather
+from shortlist._learners.base import DataShape
 from shortlist._parameters import NONE, integer
 from shortlist._random import as_seed, derive_seed, sample_rows
+from shortlist._recommended.boosting import FEWEST_ROWS, MOST_BYTES
 from shortlist._recommended.kernel import fit_kernel
-from shortlist._recommended.pilot import PILOT_ROWS, Geometry, choose_geometry
-from shortlist._recommended.smoother import Smoother
+from shortlist._recommended.linear import MOST_WEIGHTS, LinearSmoother
+from shortlist._recommended.pilot import PILOT_ROWS, choose_geometry, choose_linear
+from shortlist._recommended.smoother import Smoother, probe_size
 
 N_LANDMARKS = integer(1) | NONE
 
 _FEWEST_LANDMARKS, _MOST_LANDMARKS = 512, 2048
+_LANDMARKS_PER_FEATURE = 4  # fewer could not span even a linear function well
+_LANDMARKS_PER_FREEDOM = 2.5
 _FEATURE_CELLS = 2**27  # rows x landmarks, beyond which landmarks are cut back towards the fewest
+_COEFFICIENTS = 2**24  # landmarks x labels, beyond which they are cut back further
+_LANDMARKS_AT_ANY_COST = 64
+_MOST_LINEAR_LABELS = 256  # its time grows with entries x labels
 
 
 def seed_of(random_state: Any) -> int:
@@ -22,29 +31,61 @@ def seed_of(random_state: Any) -> int:
     return 0 if random_state is None else as_seed(random_state)
 
 
-def prepare_smoother(
-    X: Rows, targets: Rows, n_landmarks: int | None, random_state: Any
-) -> tuple[Smoother, np.ndarray, dict[str, Any]]:
-    """A smoother in the geometry that suits `targets`, the features' weights, and an account for `chosen_`."""
-    n, seed = X.shape[0], seed_of(random_state)
-    pilot = sample_rows(n, PILOT_ROWS, derive_seed(seed, "pilot"))
-    order = np.random.default_rng(seed).permutation(len(pilot))
-    geometry = choose_geometry(gather(X, pilot)[order], gather(targets, pilot)[order], n)
-    rows = sample_rows(n, n_landmarks or _enough_landmarks(geometry, *X.shape), derive_seed(seed, "landmarks"))
-    landmarks = geometry.scaling.apply(gather(X, rows))
-    kernel = fit_kernel(landmarks, geometry.width, geometry.relevance)
-    smoother = Smoother(X, geometry.scaling, kernel, kernel(landmarks), targets.shape[1], derive_seed(seed, "probe"))
-    account = {
-        "scaling": geometry.scaling.name,
-        "kernel": "gaussian" if geometry.scaling.sparse else "laplacian+gaussian",
-        "width": geometry.width,
-        "relevance_steps": geometry.relevance_steps,
-        "landmarks": len(rows),
-    }
-    return smoother, geometry.relevance, account
+class Groundwork:
+    """The kernel's smoother in the geometry that suits `targets`, and a linear one where that has something to add.
+
+    `even_noise` says that the false candidates look evenly drawn, so that no geometry can gain by copying them.
+    """
+
+    def __init__(
+        self, X: Rows, targets: SparseRows, random_state: Any, n_landmarks: int | None = None, even_noise: bool = False
+    ) -> None:
+        (n, d), q = X.shape, targets.shape[1]
+        self._X, self._n_labels, self.seed = X, q, seed_of(random_state)
+        pilot = sample_rows(n, PILOT_ROWS, derive_seed(self.seed, "pilot"))
+        order = np.random.default_rng(self.seed).permutation(len(pilot))
+        self._pilot = gather(X, pilot)[order], gather(targets, pilot)[order]
+        self._geometry = geometry = choose_geometry(*self._pilot, n, even_noise)
+        wanted = n_landmarks or _enough_landmarks(geometry.freedom, n, d, q)
+        rows = sample_rows(n, wanted, derive_seed(self.seed, "landmarks"))
+        landmarks = geometry.scaling.apply(gather(X, rows))
+        kernel = fit_kernel(landmarks, geometry.shape, geometry.relevance)
+        self.smoother = Smoother(X, geometry.scaling, kernel, kernel(landmarks), q, derive_seed(self.seed, "probe"))
+        self.feature_weights = geometry.relevance
+        self.account: dict[str, Any] = {
+            "scaling": geometry.scaling.name,
+            "kernel": "laplacian+gaussian" if kernel.laplacian_rate else "gaussian",
+            "width": geometry.shape.width,
+            "relevance_steps": geometry.relevance_steps,
+            "landmarks": len(rows),
+        }
+
+    @cached_property
+    def linear(self) -> LinearSmoother | None:
+        (n, d), q = self._X.shape, self._n_labels
+        if not _wants_linear(n, d, q) or not (choice := choose_linear(*self._pilot, n, self._geometry)):
+            return None
+        return LinearSmoother(self._X, *choice, q, derive_seed(self.seed, "linear"))
 
 
-def _enough_landmarks(geometry: Geometry, n_rows: int, n_features: int) -> int:
-    """Several for each degree of freedom, and for each feature, since fewer could not span even a linear function."""
-    wanted = min(max(2.5 * geometry.freedom, 4 * n_features), _MOST_LANDMARKS, _FEATURE_CELLS / n_rows)
-    return n_rows if n_rows <= PILOT_ROWS else int(max(wanted, _FEWEST_LANDMARKS))
+def _wants_linear(n_rows: int, n_features: int, n_labels: int) -> bool:
+    spanned = _LANDMARKS_PER_FEATURE * n_features <= _MOST_LANDMARKS
+    return not spanned and n_rows >= FEWEST_ROWS and n_labels <= _MOST_LINEAR_LABELS
+
+
+def _enough_landmarks(freedom: float, n_rows: int, n_features: int, n_labels: int) -> int:
+    wanted = max(_LANDMARKS_PER_FREEDOM * freedom, _LANDMARKS_PER_FEATURE * n_features)
+    wanted = max(min(wanted, _MOST_LANDMARKS, _FEATURE_CELLS / n_rows), _FEWEST_LANDMARKS)
+    return int(min(n_rows if n_rows <= PILOT_ROWS else wanted, max(_COEFFICIENTS / n_labels, _LANDMARKS_AT_ANY_COST)))
+
+
+def memory_need(shape: DataShape, n_landmarks: int | None = None) -> float:
+    """Bytes that a fit holds at its peak when it has all rows at once, if the pilot asks for the most landmarks."""
+    n, d, q = shape.rows, shape.features, shape.labels
+    m = min(n_landmarks or _enough_landmarks(np.inf, n, d, q), n)
+    # The kernel's features are held twice while their blocks are joined.
+    kernel = 8 * n * m + 48 * m * m + 40 * m * q + 3 * min(8 * m * d, 4 * shape.feature_bytes)
+    probe = min(probe_size(q), n) * (4 * m + 100 * q)
+    linear = 3 * shape.feature_bytes + 32 * min(d * max(q, 32), MOST_WEIGHTS) if _wants_linear(n, d, q) else 0
+    trees = 4 * min(shape.feature_bytes, MOST_BYTES) + 16 * n * min(q, 100)
+    return kernel + probe + linear + trees + 100 * shape.candidates + min(4 * BLOCK_BYTES, 32 * n * (m + q))

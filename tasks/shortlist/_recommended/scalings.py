@@ -12,6 +12,8 @@ from shortlist._stored import stored
 _QUANTILES = 65
 _MOSTLY_ZERO = 0.1  # the share of non-zero cells below which features are taken for counts of words or the like
 _WIDEST_TO_DENSIFY = 1000
+_FILLED = 0.9  # the share of rows in which a column is non-zero, from which it is a measurement and not a word
+_MEASUREMENTS_LENGTH = 0.5  # of all large measurements together, beside a text's n-grams of length 1
 
 
 @stored("scaling", "name", "sparse", "factor", "unit")
@@ -28,6 +30,9 @@ class Scaling:
         if self.sparse:
             block = sparse.csr_array(block)
             scaled = with_values(block, block.data * self.factor[block.indices])
+            if not scaled.data.all():
+                scaled = scaled.copy()
+                scaled.eliminate_zeros()
         else:
             scaled = to_dense(block) * self.factor
         return unit_rows(scaled) if self.unit else scaled
@@ -57,19 +62,26 @@ AnyScaling = Scaling | RobustScaling
 
 
 def scalings_to_try(sample: Block) -> list[AnyScaling]:
-    """The scalings that suit rows like `sample`, the safest first."""
+    """The scalings that suit rows like `sample`, the two safest first."""
     n, d = sample.shape
     used = np.asarray((sample != 0).sum(axis=0))
     mostly_zero = used.sum() < _MOSTLY_ZERO * n * d
     stay_sparse = bool(mostly_zero and d > _WIDEST_TO_DENSIFY)
-    unit = Scaling("unit", stay_sparse, np.ones(d), unit=True)
-    idf = Scaling("idf", stay_sparse, 1 + np.log((1 + n) / (1 + used)), unit=True)
+    filled, weights = used >= _FILLED * n, np.ones(d)
+    summary = summarize_features(sparse.csr_array(sample) if stay_sparse else to_dense(sample))
+    largest, ranges = np.maximum(summary.most, -summary.least), summary.most - summary.least
+    if stay_sparse and (large := filled & (largest > 1)).any():
+        squares = summary.squares[large] / n + summary.mean[large] ** 2
+        weights[large] = np.minimum(_MEASUREMENTS_LENGTH / np.sqrt(large.sum() * squares), 1)
+    unit = Scaling("unit", stay_sparse, weights, unit=True)
+    idf = Scaling("idf", stay_sparse, weights * (1 + np.log((1 + n) / (1 + used))), unit=True)
     if stay_sparse:
-        summary = summarize_features(sparse.csr_array(sample))
-        largest = np.maximum(summary.most, -summary.least)
-        return [unit, idf, Scaling("maxabs", True, 1 / np.where(largest > 0, largest, 1))]
-    robust, none = _robust(to_dense(sample)), Scaling("none", False, np.ones(d))
-    return [unit, idf, none, robust] if mostly_zero else [robust, none, unit]
+        maxabs = Scaling("maxabs", True, 1 / np.where(largest > 0, largest, 1))
+        # A sentence model's features beside n-grams: the kernel may do best on those alone.
+        return [unit, idf, maxabs, *([Scaling("filled", True, weights * filled)] if filled.any() else [])]
+    robust, none = _robust(to_dense(sample)), Scaling("none", False, weights)
+    minmax = Scaling("minmax", False, 1 / np.where(ranges > 0, ranges, 1))
+    return [unit, idf, none, robust] if mostly_zero else [robust, minmax, none, unit]
 
 
 def _robust(sample: np.ndarray) -> RobustScaling:

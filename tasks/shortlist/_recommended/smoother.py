@@ -13,7 +13,18 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.linalg import blas
 
-from shortlist._blocks import Block, Rows, SparseRows, fixed_spans, gather, map_blocks
+from shortlist._blocks import (
+    Block,
+    DenseRows,
+    Mapped,
+    Rows,
+    SparseRows,
+    entry_rows,
+    fixed_spans,
+    gather,
+    map_blocks,
+    with_values,
+)
 from shortlist._random import sample_rows
 from shortlist._recommended.kernel import Kernel
 from shortlist._recommended.pilot import RIDGES
@@ -22,8 +33,10 @@ from shortlist._recommended.totals import total
 from shortlist._stored import stored
 
 _JITTER = 1e-4  # on the landmarks' kernel matrix; it must exceed float32's rounding
-_PROBE_ROWS = 4096
-_PROBE_CELLS = 2**20
+_FEWEST_PROBE_ROWS, _MOST_PROBE_ROWS = 32, 4096
+_PROBE_CELLS = 2**21  # rows x labels
+_MOST_LEVERAGE = 1 - 1e-4
+_DENSE_SPEEDUP = 50  # of a matrix product over the same sums taken one by one
 
 
 @stored("regression", "scaling", "kernel", "coefficients", "intercept")
@@ -36,19 +49,21 @@ class Regression:
     coefficients: np.ndarray  # landmarks x labels
     intercept: np.ndarray
 
-    def predict(self, X: Rows, finish: Callable[[np.ndarray, Any], np.ndarray], settings: Any) -> Rows:
-        """`finish(outputs, settings)` for each block of rows."""
-        blocks = fixed_spans(X.shape[0], _working_bytes(self.scaling, self.kernel, len(self.intercept)))
-        return map_blocks("recommended-predict", _predict, blocks, X, self, finish, settings)
+    def __call__(self, block: Block) -> np.ndarray:
+        return self.kernel(self.scaling.apply(block)) @ self.coefficients + self.intercept
+
+    @property
+    def n_labels(self) -> int:
+        return len(self.intercept)
+
+    @property
+    def working_bytes(self) -> int:
+        return _working_bytes(self.scaling, self.kernel)
 
 
-def _predict(span: slice, X: Rows, model: Regression, finish: Callable[..., np.ndarray], settings: Any) -> np.ndarray:
-    return finish(model.kernel(model.scaling.apply(X[span])) @ model.coefficients + model.intercept, settings)
-
-
-def _working_bytes(scaling: AnyScaling, kernel: Kernel, n_labels: int) -> int:
+def _working_bytes(scaling: AnyScaling, kernel: Kernel) -> int:
     n_landmarks, n_features = kernel.landmarks.shape
-    return 8 * (n_landmarks + 2 * n_labels + (0 if scaling.sparse else 2 * n_features))
+    return 8 * (n_landmarks + (0 if scaling.sparse else 2 * n_features))
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,9 +87,31 @@ class RidgeFit:
         """For training rows with targets P, what the fit would predict for each had that row been left out."""
         if self.n_rows == 1:
             return P.toarray()
-        leverage = np.einsum("ij,ij,j->i", U, U, self.shrinkage, dtype=np.float32)[:, None] + 1 / self.n_rows
-        leverage = np.minimum(leverage.astype(np.float64), 1 - 1e-4)
+        leverage = self._leverage(U)[:, None]
         return (U @ self.weights + self.mean - leverage * P.toarray()) / (1 - leverage)
+
+    def left_out_on_pattern(self, U: np.ndarray, P: sparse.csr_array) -> sparse.csr_array:
+        """The same at P's entries alone, at a cost that follows those and not the labels."""
+        if self.n_rows == 1:
+            return P
+        rows = entry_rows(P)
+        if P.shape[0] * P.shape[1] <= _DENSE_SPEEDUP * P.nnz:
+            fitted = (U @ self.weights)[rows, P.indices]
+        else:
+            pieces = fixed_spans(P.nnz, 64 * U.shape[1])
+            fitted = np.concatenate(
+                [np.einsum("ij,ij->i", U[rows[at]], self.weights.T[P.indices[at]]) for at in pieces]
+            )
+        leverage = self._leverage(U)[rows]
+        return with_values(P, (fitted + self.mean[P.indices] - leverage * P.data) / (1 - leverage))
+
+    def _leverage(self, U: np.ndarray) -> np.ndarray:
+        leverage = np.einsum("ij,ij,j->i", U, U, self.shrinkage, dtype=np.float32) + 1 / self.n_rows
+        return np.minimum(leverage.astype(np.float64), _MOST_LEVERAGE)
+
+
+def probe_size(n_labels: int) -> int:
+    return min(max(_PROBE_CELLS // n_labels, _FEWEST_PROBE_ROWS), _MOST_PROBE_ROWS)
 
 
 class Smoother:
@@ -83,7 +120,7 @@ class Smoother:
     def __init__(self, X: Rows, scaling: AnyScaling, kernel: Kernel, own: np.ndarray, n_labels: int, seed: int) -> None:
         """`own` is the kernel among the landmarks."""
         self.scaling, self.kernel, self.n_rows = scaling, kernel, X.shape[0]
-        blocks = fixed_spans(self.n_rows, _working_bytes(scaling, kernel, 0))
+        blocks = fixed_spans(self.n_rows, _working_bytes(scaling, kernel))
         guess = own.mean(axis=0)
         gram, sums = total("kernel-gram", _gram, blocks, own.nbytes, X, scaling, kernel, guess)
         gram -= np.outer(sums, sums / self.n_rows)
@@ -91,14 +128,14 @@ class Smoother:
         self.eigenvalues, self.center = np.maximum(values, 0), guess + sums / self.n_rows
         rotation = self.basis.astype(np.float32)
         self.features = map_blocks("kernel-features", _rotated, blocks, X, scaling, kernel, self.center, rotation)
-        self.blocks = fixed_spans(self.n_rows, 4 * len(own) + 32 * n_labels)
-        self.probe = sample_rows(self.n_rows, max(min(_PROBE_ROWS, _PROBE_CELLS // n_labels), 256), seed)
+        self.blocks = fixed_spans(self.n_rows, 4 * len(own) + 32 * min(n_labels, _DENSE_SPEEDUP))
+        self.probe = sample_rows(self.n_rows, probe_size(n_labels), seed)
         self._probe_features = gather(self.features, self.probe)
 
     def moments(self, P: SparseRows) -> Moments:
-        size = 8 * len(self.center) * P.shape[1]
+        size = 4 * len(self.center) * P.shape[1]
         products, sums = total("target-moments", _moments, self.blocks, size, self.features, P)
-        return Moments(products, sums / self.n_rows)
+        return Moments(products.astype(np.float64), sums / self.n_rows)
 
     def fit(self, moments: Moments, ridge: float) -> RidgeFit:
         shrinkage = 1 / (self.eigenvalues + ridge)
@@ -122,8 +159,18 @@ class Smoother:
     def update(
         self, name: str, rule: Callable[..., sparse.csr_array], fit: RidgeFit, P: SparseRows, *args: Any
     ) -> Rows:
-        """`rule(leave-one-out predictions, P, *args)` for each block of rows."""
+        """`rule(leave-one-out predictions on P's pattern, P, *args)` for each block of rows."""
         return map_blocks(name, _updated, self.blocks, self.features, P, fit, rule, *args)
+
+    def fit_best(self, P: SparseRows) -> tuple[Regression, DenseRows]:
+        """The model at the best ridge, and `left_out`."""
+        moments = self.moments(P)
+        fit = self.fit(moments, self.best_ridge(moments, P))
+        return self.regression(fit), self.left_out(fit, P)
+
+    def left_out(self, fit: RidgeFit, P: SparseRows) -> DenseRows:
+        """A view of every row's leave-one-out predictions."""
+        return Mapped(_left_out, (self.features, P), (fit,))
 
     def regression(self, fit: RidgeFit) -> Regression:
         coefficients = self.basis @ fit.weights
@@ -146,11 +193,15 @@ def _rotated(
 
 def _moments(span: slice, features: Rows, P: SparseRows) -> tuple[np.ndarray, np.ndarray]:
     block = P[span]
-    return (block.T.astype(np.float32) @ features[span]).T.astype(np.float64), block.sum(axis=0)
+    return (block.T.astype(np.float32) @ features[span]).T, block.sum(axis=0)
+
+
+def _left_out(U: np.ndarray, P: sparse.csr_array, fit: RidgeFit) -> np.ndarray:
+    return fit.left_out(U, P)
 
 
 def _updated(
     span: slice, features: Rows, P: SparseRows, fit: RidgeFit, rule: Callable[..., Block], *args: Any
 ) -> Block:
     block = P[span]
-    return rule(fit.left_out(features[span], block), block, *args)
+    return rule(fit.left_out_on_pattern(features[span], block), block, *args)

@@ -50,7 +50,7 @@ def test_confidence_is_worth_sorting_by_and_single_candidates_are_firm(overlappi
 def test_tells_what_it_chose(overlapping):
     chosen = overlapping[0].chosen_
     assert json.loads(json.dumps(chosen)) == chosen
-    assert chosen["scaling"] == "robust" and chosen["landmarks"] == 500
+    assert chosen["scaling"] in ("robust", "minmax") and chosen["landmarks"] == 500
 
 
 def test_the_units_of_features_do_not_matter():

@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from sklearn.linear_model import Ridge
 
 from shortlist._blocks import engine
-from shortlist._recommended.kernel import fit_kernel
+from shortlist._recommended.kernel import KernelShape, fit_kernel
 from shortlist._recommended.pilot import RIDGES, try_kernel
 from shortlist._recommended.scalings import Scaling
 from shortlist._recommended.smoother import Smoother
@@ -34,13 +34,13 @@ def test_the_dense_kernel_is_the_mean_of_a_laplacian_and_a_gaussian():
     for metric, width in (("cityblock", 0.5), ("sqeuclidean", 1.0)):
         typical = cdist(X * weights, X * weights, metric).mean()
         expected += np.exp(-cdist(new * weights, X * weights, metric) / (width * typical)) / 2
-    np.testing.assert_allclose(fit_kernel(X + 1e6, 0.5, weights)(new + 1e6), expected, atol=1e-6)
+    np.testing.assert_allclose(fit_kernel(X + 1e6, KernelShape(0.5), weights)(new + 1e6), expected, atol=1e-6)
 
 
 def test_the_sparse_kernel_is_the_gaussian():
     rows = X * (X > 0.5)
     squares = cdist(rows, rows, "sqeuclidean")
-    found = fit_kernel(sparse.csr_array(rows), 1.0)(sparse.csr_array(rows))
+    found = fit_kernel(sparse.csr_array(rows), KernelShape())(sparse.csr_array(rows))
     np.testing.assert_allclose(found, np.exp(-squares / (2 * squares.mean())))
 
 
@@ -49,7 +49,7 @@ def test_the_sparse_kernel_is_the_gaussian():
 def test_leave_one_out_and_prediction_equal_refitted_ridges(monkeypatch, block_bytes, n_landmarks):
     monkeypatch.setattr(engine, "BLOCK_BYTES", block_bytes)
     landmarks, targets = X[:n_landmarks], sparse.csr_array(P)
-    kernel = fit_kernel(landmarks, 1.0)
+    kernel = fit_kernel(landmarks, KernelShape())
     smoother = Smoother(X, AS_GIVEN, kernel, kernel(landmarks), 3, seed=0)
     assert (len(smoother.blocks) > 1) == (block_bytes == 2000)
     fit, features = smoother.fit(smoother.moments(targets), 0.3), nystrom_features(kernel, landmarks, X)
@@ -57,14 +57,14 @@ def test_leave_one_out_and_prediction_equal_refitted_ridges(monkeypatch, block_b
         smoother.probe_outputs(fit, targets), refitted_without_each_row(features, 0.3), atol=1e-3
     )
     expected = Ridge(0.3).fit(features, P).predict(nystrom_features(kernel, landmarks, X + 0.2))
-    found = smoother.regression(fit).predict(X + 0.2, lambda outputs, _: outputs, None)
+    found = smoother.regression(fit)(X + 0.2)
     np.testing.assert_allclose(found, expected, atol=1e-3)
 
 
 def test_the_pilot_finds_the_ridge_with_the_least_leave_one_out_error():
-    features = nystrom_features(fit_kernel(X, 1.0), X, X)
+    features = nystrom_features(fit_kernel(X, KernelShape()), X, X)
     errors = [np.square(refitted_without_each_row(features, ridge) - P).sum(axis=1) for ridge in RIDGES[:6]]
-    best, trial = np.argmin(np.sum(errors, axis=1)), try_kernel(X, P, 1.0)
+    best, trial = np.argmin(np.sum(errors, axis=1)), try_kernel(X, P, KernelShape())
     assert trial.ridge == RIDGES[best]
     np.testing.assert_allclose(trial.errors, errors[best], atol=1e-5)
 

@@ -1,0 +1,67 @@
+"""Find rows whose true label seems to be none of their candidates.
+
+The model is that a share of the rows has wrong candidates, which are then any of the other labels. That share is
+estimated, so where candidates always hold the truth a row needs overwhelming evidence against them.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from shortlist._blocks import DenseRows, Rows, SparseRows, entry_rows, gather, map_blocks, spans
+from shortlist._numerics.candidates import on_candidates, row_sums
+from shortlist._recommended.ensemble import Ensemble, dense_blocks
+
+MOST_LABELS = 2048  # beyond this, scoring every label for every row would cost more than the fit
+
+_WRONG_SHARES = np.array([0.001, 0.003, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4])
+_SHARPNESSES = (1.0, 1.25, 1.5, 2.0, 3.0)  # probabilities that were fitted to wrong labels are too flat for the truth
+_DOUBT = 3.0  # in log-likelihood: the least share is taken that comes this near to the best
+
+
+@dataclass(frozen=True)
+class _Mistakes:
+    share: float
+    sharpness: float
+
+
+def suggest(ensemble: Ensemble, Y: SparseRows, probe: np.ndarray) -> tuple[Rows, Rows]:
+    """Each row's likeliest column outside its candidates, and the probability that it is the true label."""
+    if Y.shape[1] > MOST_LABELS:
+        return map_blocks("no-suggestions", _none, spans(Y.shape[0], 16))
+    mistakes = _fit_mistakes(ensemble.on_probe(), gather(Y, probe))
+    return map_blocks("suggestions", _suggestions, dense_blocks(Y), ensemble.left_out(), Y, mistakes)
+
+
+def _none(span: slice) -> tuple[np.ndarray, np.ndarray]:
+    return np.zeros(span.stop - span.start, dtype=np.int64), np.zeros(span.stop - span.start)
+
+
+def _sharpened(probabilities: np.ndarray, sharpness: float) -> np.ndarray:
+    powers = probabilities**sharpness
+    return powers / powers.sum(axis=1, keepdims=True)
+
+
+def _evidence(probabilities: np.ndarray, Y: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """The likelihood of each row's candidates if they hold the truth, and if they do not, up to a common factor."""
+    inside, sizes = row_sums(on_candidates(probabilities, Y)), np.diff(Y.indptr)
+    return inside / sizes, np.maximum(1 - inside, 0) / np.maximum(Y.shape[1] - sizes, 1)
+
+
+def _fit_mistakes(probabilities: np.ndarray, Y: sparse.csr_array) -> _Mistakes:
+    telling, shares = np.diff(Y.indptr) < Y.shape[1], _WRONG_SHARES[:, None]
+    evidence = [_evidence(_sharpened(probabilities, sharpness), Y) for sharpness in _SHARPNESSES]
+    fits = np.array(
+        [np.log((1 - shares) * right + shares * wrong)[:, telling].sum(axis=1) for right, wrong in evidence]
+    )
+    least = int(np.argmax(fits.max(axis=0) >= fits.max() - _DOUBT))
+    return _Mistakes(float(_WRONG_SHARES[least]), _SHARPNESSES[fits[:, least].argmax()])
+
+
+def _suggestions(span: slice, left_out: DenseRows, Y: SparseRows, mistakes: _Mistakes) -> tuple[np.ndarray, np.ndarray]:
+    block, probabilities = Y[span], _sharpened(left_out[span], mistakes.sharpness)
+    right, wrong = _evidence(probabilities, block)
+    probabilities[entry_rows(block), block.indices] = 0
+    best = probabilities.max(axis=1) / np.maximum(block.shape[1] - np.diff(block.indptr), 1)
+    return probabilities.argmax(axis=1), mistakes.share * best / ((1 - mistakes.share) * right + mistakes.share * wrong)
