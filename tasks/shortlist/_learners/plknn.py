@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from shortlist._blocks import Rows, SparseRows, map_rows
+from shortlist._blocks import Rows, SparseRows, map_rows, stack_rows, take_rows
 from shortlist._learners.base import PartialLabelLearner
 from shortlist._learners.neighbor_votes import NeighborVoter
 from shortlist._numerics.candidates import normalized, on_candidates
@@ -50,10 +50,14 @@ class PLKNN(NeighborVoter, PartialLabelLearner):
 
     def _fit(self, X: Rows, Y: SparseRows) -> Rows:
         self._index, self._candidates = build_index(X, self.neighbors, self.random_state), Y
-        graph = self._index.graph(self.n_neighbors)
+        graph = self._index.graph_of_given_rows(self.n_neighbors)
         self.neighbor_recall_ = graph.recall
         votes = vote("plknn-vote", graph.indices, map_rows(distance_weights, graph.distances), Y, dense=False)
-        return map_rows(normalized, map_rows(on_candidates, votes, Y))
+        n_voted, n_rows = votes.shape[0], Y.shape[0]
+        if n_voted == n_rows:
+            return map_rows(normalized, map_rows(on_candidates, votes, Y))
+        voted = map_rows(on_candidates, votes, take_rows(Y, range(n_voted)))
+        return map_rows(normalized, stack_rows([voted, take_rows(Y, range(n_voted, n_rows))]))
 
     def _votes(self, X: Rows, *, dense: bool) -> Rows:
         graph = self._index.query(X, self.n_neighbors)
