@@ -35,6 +35,8 @@ def identifier_warning(block: Examples) -> str | None:
 
 def constant_warning(data: Examples, varies: np.ndarray) -> str | None:
     """`varies` has a flag for each feature. A column of categories or text is constant if all its features are."""
+    if not len(varies):
+        return None
     columns = [(name, 1) for name in _feature_names(data)]
     if data.schema:
         columns = [

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from shortlist._blocks import fixed_spans, is_sparse, row_bytes
+from shortlist._blocks import concatenate, fixed_spans, is_sparse, row_bytes
 from shortlist._readers import listed
+from shortlist._toolkit import Votes, describe_sources
 from shortlist_pipeline._labeling.columns import constant_warning, identifier_warning
 from shortlist_pipeline._labeling.tally import Tally, count_repeats
 from shortlist_pipeline._labeling.workspace import local_pieces, name_of
@@ -17,6 +18,7 @@ from shortlist_pipeline._training.examples import Examples
 
 RARE_BELOW = 5
 _MOST_NAMED = 5
+_MOST_CELLS_FOR_SOURCES = 2**25  # rows x labels
 
 
 def describe(source: Any, reading: dict[str, Any]) -> dict[str, Any]:
@@ -36,7 +38,7 @@ def describe(source: Any, reading: dict[str, Any]) -> dict[str, Any]:
     left_out = [note for note in block.notes if note.startswith("Left out as identifier-like")]
     constants = constant_warning(block, tally.most > tally.least) if n > 1 else None
     warnings = [*_label_warnings(tally, names), *_row_warnings(tally), constants, identifiers, *left_out]
-    return {
+    facts = {
         "rows": n,
         "test_rows": n_test,
         "features": len(tally.least),
@@ -57,6 +59,22 @@ def describe(source: Any, reading: dict[str, Any]) -> dict[str, Any]:
         "warnings": [warning for warning in warnings if warning],
         "notes": [note for note in block.notes if note not in left_out],
     }
+    if block.votes_description is not None:
+        _add_sources(facts, Votes.described(concatenate(tally.votes), block.votes_description))
+    return facts
+
+
+def _add_sources(facts: dict[str, Any], votes: Votes) -> None:
+    if not votes.matrix[:].nnz:
+        return
+    if np.prod(votes.shape) > _MOST_CELLS_FOR_SOURCES:
+        facts["notes"].append(
+            "There are too many rows and labels to judge the sources here. See `clean --sources-out`."
+        )
+        return
+    sources = describe_sources(votes).round(4)
+    facts["votes"] = int(sources["votes"].sum())
+    facts["sources"] = sources.astype(object).where(sources.notna(), None).to_dict("records")
 
 
 def _blocks(source: Any, reading: dict[str, Any]) -> Iterator[Examples]:

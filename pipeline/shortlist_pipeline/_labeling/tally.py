@@ -25,16 +25,20 @@ class Tally:
         self.least, self.most = np.full(n_features, np.inf), np.full(n_features, -np.inf)
         self.row_hashes: list[np.ndarray] = []
         self.id_hashes: list[np.ndarray] = []
+        self.votes: list[sparse.csr_array] = []  # kept whole, since judging their sources takes several passes
         self.first_blank: int | None = None
 
     def add(self, block: Examples) -> None:
         self._add_candidates(block.candidates[:])
         if block.truth is not None:
             self._add_truth(block)
-        summary = summarize_features(block.X)
-        self.least, self.most = np.minimum(self.least, summary.least), np.maximum(self.most, summary.most)
-        self.n_missing += int((len(block) - summary.known).sum())
-        self.row_hashes.append(_row_hashes(block.X[:]))
+        if block.votes is not None:
+            self.votes.append(block.votes[:])
+        if block.X.shape[1]:
+            summary = summarize_features(block.X)
+            self.least, self.most = np.minimum(self.least, summary.least), np.maximum(self.most, summary.most)
+            self.n_missing += int((len(block) - summary.known).sum())
+            self.row_hashes.append(_row_hashes(block.X[:]))
         if block.ids is not None:
             self.id_hashes.append(hash_array(block.ids[:].astype(object), categorize=False))
         self.n_rows += len(block)

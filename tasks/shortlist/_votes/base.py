@@ -26,7 +26,7 @@ from shortlist._recommended.soft_targets import SoftLearner, SoftModel
 from shortlist._resources import require_memory, threads_for
 from shortlist._votes.forms import as_votes, known_answers
 from shortlist._votes.one_label import LeftOut
-from shortlist._votes.panel import Panel, vote_shares
+from shortlist._votes.panel import VotePanel, vote_shares
 from shortlist._votes.sources import source_table
 from shortlist._votes.votes import Votes
 
@@ -57,7 +57,7 @@ class VoteLearner(Learner):
         self.random_state = random_state
 
     @abstractmethod
-    def _combine(self, panel: Panel, shares: DenseRows, left_out: LeftOut | None) -> Combined:
+    def _combine(self, panel: VotePanel, shares: DenseRows, left_out: LeftOut | None) -> Combined:
         """Go from the vote shares to the labels. `left_out` predicts each row's targets from the other rows'."""
 
     def fit(self, X: Any, votes: Any, *, known: Any = None) -> Self:
@@ -103,7 +103,7 @@ class VoteLearner(Learner):
             return rows if informed.all() else take_rows(rows, np.flatnonzero(informed))
 
         pins = None if known is None else chosen(known)
-        panel = Panel(chosen(votes.matrix), pins, len(votes.sources) + 1, len(votes.labels), several)
+        panel = VotePanel(chosen(votes.matrix), pins, len(votes.sources) + 1, len(votes.labels), several)
         shares = vote_shares(panel)
         learner = None if X is None else SoftLearner(chosen(X), _targets(shares), self.random_state, several=several)
         combined = self._combine(panel, shares, learner and (lambda P: learner.left_out(_targets(P))))

@@ -12,7 +12,7 @@ from shortlist._votes.base import Combined, VoteLearner
 from shortlist._votes.census import take_census
 from shortlist._votes.label_sets import infer_label_sets
 from shortlist._votes.one_label import LeftOut
-from shortlist._votes.panel import Panel, sums_by
+from shortlist._votes.panel import VotePanel, sums_by
 
 _MOST_ROUNDS = 100
 _SETTLED = 1e-5  # the change in the counts, for each vote
@@ -40,7 +40,7 @@ class Majority(VoteLearner):
     ['owl', 'wren']
     """
 
-    def _combine(self, panel: Panel, shares: DenseRows, left_out: LeftOut | None) -> Combined:
+    def _combine(self, panel: VotePanel, shares: DenseRows, left_out: LeftOut | None) -> Combined:
         return Combined(shares, shares, ["Confidence is a label's share of the votes, and no probability."])
 
 
@@ -64,12 +64,12 @@ class DawidSkene(VoteLearner):
     ['owl', 'wren']
     """
 
-    def _combine(self, panel: Panel, shares: DenseRows, left_out: LeftOut | None) -> Combined:
+    def _combine(self, panel: VotePanel, shares: DenseRows, left_out: LeftOut | None) -> Combined:
         P = infer_label_sets(panel, take_census(panel), shares, None) if panel.multi_label else _maximize(panel, shares)
         return Combined(P, P, ["Confidence takes the sources to err independently, and is usually too high."])
 
 
-def _maximize(panel: Panel, P: DenseRows) -> DenseRows:
+def _maximize(panel: VotePanel, P: DenseRows) -> DenseRows:
     shape = (panel.n_sources, panel.n_labels, panel.n_labels)  # source, label given, true label
     if (cells := int(np.prod(shape))) > _MOST_CELLS:
         raise InputError(
@@ -87,7 +87,7 @@ def _maximize(panel: Panel, P: DenseRows) -> DenseRows:
     return P
 
 
-def _given(span: slice, panel: Panel) -> sparse.csr_array:
+def _given(span: slice, panel: VotePanel) -> sparse.csr_array:
     """Rows x (source, label): how much of a vote the source gave the label."""
     ballots = panel.ballots(span)
     allowed = sparse.coo_array(ballots.named.toarray() != ballots.excludes[:, None])
@@ -96,10 +96,10 @@ def _given(span: slice, panel: Panel) -> sparse.csr_array:
     return weights @ sums_by(cells, panel.n_sources * panel.n_labels).T
 
 
-def _counts(span: slice, panel: Panel, P: DenseRows) -> tuple[np.ndarray, np.ndarray]:
+def _counts(span: slice, panel: VotePanel, P: DenseRows) -> tuple[np.ndarray, np.ndarray]:
     block = P[span]
     return _given(span, panel).T @ block, block.sum(axis=0)
 
 
-def _revised(span: slice, panel: Panel, logs: np.ndarray, log_shares: np.ndarray) -> np.ndarray:
+def _revised(span: slice, panel: VotePanel, logs: np.ndarray, log_shares: np.ndarray) -> np.ndarray:
     return panel.pinned(span, softmax(_given(span, panel) @ logs + log_shares, axis=1))

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from shortlist._recommended.totals import total
-from shortlist._votes.panel import Panel, sums_by
+from shortlist._votes.panel import VotePanel, sums_by
 
 _FEWEST_VOTES_OF_A_RULE = 10  # a person may give a few votes that are all alike
 _RULE_ERROR = 0.2  # as a share of the errors that guessing would make
@@ -14,7 +14,7 @@ _RULE_ERROR_VOTES = 20  # how many known answers that belief is worth
 
 
 @dataclass(frozen=True, eq=False)
-class Census:
+class SourceCensus:
     """Arrays have an entry for each source. A rule is a source whose votes are all the same."""
 
     votes: np.ndarray
@@ -25,7 +25,7 @@ class Census:
     rows_by_votes: np.ndarray  # how many rows have 0, 1, 2, and 3 or more votes
 
 
-def take_census(panel: Panel) -> Census:
+def take_census(panel: VotePanel) -> SourceCensus:
     votes, named, misses, chances, by_votes = total("vote-census", _counts, panel.blocks, 2**20, panel)
     named = sparse.csr_array(named)
     n_named = np.diff(named.indptr)
@@ -35,7 +35,7 @@ def take_census(panel: Panel) -> Census:
     if votes[is_rule].sum() > votes.sum() / 2:
         is_rule = constant
     weight = _RULE_ERROR_VOTES * (1 - 1 / max(panel.n_labels, 2))
-    return Census(
+    return SourceCensus(
         votes,
         is_rule,
         _copies(panel, np.flatnonzero(is_rule), named, votes),
@@ -45,7 +45,7 @@ def take_census(panel: Panel) -> Census:
     )
 
 
-def _counts(span: slice, panel: Panel) -> tuple[np.ndarray | sparse.csr_array, ...]:
+def _counts(span: slice, panel: VotePanel) -> tuple[np.ndarray | sparse.csr_array, ...]:
     ballots = panel.ballots(span)
     by_source, pinned = sums_by(ballots.sources, panel.n_sources), panel.is_pinned(span)[ballots.rows]
     given, excluded = (
@@ -64,7 +64,7 @@ def _counts(span: slice, panel: Panel) -> tuple[np.ndarray | sparse.csr_array, .
     )
 
 
-def _copies(panel: Panel, rules: np.ndarray, named: sparse.csr_array, votes: np.ndarray) -> np.ndarray:
+def _copies(panel: VotePanel, rules: np.ndarray, named: sparse.csr_array, votes: np.ndarray) -> np.ndarray:
     """Each rule with the same vote counts as a copy by the square of the Jaccard index of the two rules' rows."""
     copies = np.ones(panel.n_sources)
     if len(rules) > 1:
@@ -76,7 +76,7 @@ def _copies(panel: Panel, rules: np.ndarray, named: sparse.csr_array, votes: np.
     return copies
 
 
-def _overlaps(span: slice, panel: Panel, rules: np.ndarray) -> tuple[sparse.csr_array]:
+def _overlaps(span: slice, panel: VotePanel, rules: np.ndarray) -> tuple[sparse.csr_array]:
     ballots = panel.ballots(span)
     fired = sparse.csr_array(sums_by(ballots.sources, panel.n_sources) @ sums_by(ballots.rows, ballots.n_rows).T)[rules]
     return (fired @ fired.T,)

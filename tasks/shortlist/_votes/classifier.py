@@ -9,7 +9,7 @@ from shortlist._votes.census import take_census
 from shortlist._votes.confidence import LABEL_SETS_NOTE, settle_confidence
 from shortlist._votes.label_sets import infer_label_sets
 from shortlist._votes.one_label import LeftOut, infer_labels
-from shortlist._votes.panel import Panel
+from shortlist._votes.panel import VotePanel
 from shortlist._votes.votes import Votes
 
 
@@ -61,7 +61,7 @@ class VoteClassifier(VoteLearner):
 
     _combines_features = True
 
-    def _combine(self, panel: Panel, shares: DenseRows, left_out: LeftOut | None) -> Combined:
+    def _combine(self, panel: VotePanel, shares: DenseRows, left_out: LeftOut | None) -> Combined:
         census = take_census(panel)
         if panel.multi_label:
             P = infer_label_sets(panel, census, shares, left_out)

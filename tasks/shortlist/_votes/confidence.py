@@ -3,9 +3,9 @@
 import numpy as np
 
 from shortlist._blocks import DenseRows, gather, map_blocks
-from shortlist._votes.census import Census
+from shortlist._votes.census import SourceCensus
 from shortlist._votes.one_label import probe_rows
-from shortlist._votes.panel import Ballots, Panel, as_shares
+from shortlist._votes.panel import Ballots, VotePanel, as_shares
 
 _STANDARD_ERRORS = 2.0
 _LEAST_CORRELATION = 0.04
@@ -21,10 +21,15 @@ _SHARED = (
     "The sources make the same mistakes more often than chance would have it. Confidence was lowered for that, but "
     "cannot be known exactly from the votes. " + _REMEDY
 )
-_INDEPENDENT = "Confidence holds if the sources err independently. The votes show no sign that they do not."
+_INDEPENDENT = (
+    "Confidence takes the sources to err independently. The votes give no sign against that, but mistakes that most "
+    "sources share cannot be known from them. " + _REMEDY
+)
 
 
-def settle_confidence(panel: Panel, census: Census, P: DenseRows, predicted: DenseRows | None) -> tuple[DenseRows, str]:
+def settle_confidence(
+    panel: VotePanel, census: SourceCensus, P: DenseRows, predicted: DenseRows | None
+) -> tuple[DenseRows, str]:
     """The probabilities to report, with the same best labels as P, and a sentence on what they are worth."""
     if census.rule_share > 0.5:
         return P, _UNKNOWN.format("most come from rules, which seldom check each other")
@@ -59,7 +64,7 @@ def _share_mistakes(ballots: Ballots, P: np.ndarray, predicted: np.ndarray | Non
     return False
 
 
-def _tempered(span: slice, panel: Panel, P: DenseRows, has_features: bool) -> np.ndarray:
+def _tempered(span: slice, panel: VotePanel, P: DenseRows, has_features: bool) -> np.ndarray:
     witnesses = panel.ballots(span).per_row + has_features
     temperatures = np.clip(1 + _OVERLAP * (witnesses - 1), 1, _MOST_TEMPERATURE)
     return as_shares(P[span] ** (1 / temperatures[:, None]))

@@ -5,16 +5,16 @@ from scipy.special import expit, logit
 
 from shortlist._blocks import DenseRows, map_blocks
 from shortlist._recommended.totals import total
-from shortlist._votes.census import Census
+from shortlist._votes.census import SourceCensus
 from shortlist._votes.one_label import ROUNDS, LeftOut
-from shortlist._votes.panel import Panel, sums_by
+from shortlist._votes.panel import VotePanel, sums_by
 
 _RATE_VOTES = 10  # what the starting belief in a source's rate for a label is worth
 _PLAIN_WEIGHT = float(np.log(9))  # of a rule's vote and of an exclusion, which say nothing of the other labels
 _LEAST = 1e-4
 
 
-def infer_label_sets(panel: Panel, census: Census, P: DenseRows, left_out: LeftOut | None) -> DenseRows:
+def infer_label_sets(panel: VotePanel, census: SourceCensus, P: DenseRows, left_out: LeftOut | None) -> DenseRows:
     """From the vote shares P, each label's probability."""
     for _ in range(ROUNDS):
         predicted = left_out(P) if left_out else None
@@ -38,7 +38,7 @@ def _rates(ticks: np.ndarray, chances: np.ndarray, guess: float) -> np.ndarray:
     return np.clip((ticks + _RATE_VOTES * expected) / (chances + _RATE_VOTES), _LEAST, 1 - _LEAST)
 
 
-def _counts(span: slice, panel: Panel, P: DenseRows, is_rule: np.ndarray) -> tuple[np.ndarray, ...]:
+def _counts(span: slice, panel: VotePanel, P: DenseRows, is_rule: np.ndarray) -> tuple[np.ndarray, ...]:
     ballots, block = panel.ballots(span), P[span]
     by_source = sums_by(ballots.sources, panel.n_sources, 1.0 * ~(ballots.excludes | is_rule[ballots.sources]))
     true, ticks = block[ballots.rows], ballots.named.toarray()
@@ -47,9 +47,9 @@ def _counts(span: slice, panel: Panel, P: DenseRows, is_rule: np.ndarray) -> tup
 
 def _revised(
     span: slice,
-    panel: Panel,
+    panel: VotePanel,
     predicted: DenseRows | None,
-    census: Census,
+    census: SourceCensus,
     tick: np.ndarray,
     blank: np.ndarray,
     shares: np.ndarray,

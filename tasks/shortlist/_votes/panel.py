@@ -56,7 +56,7 @@ def sums_by(groups: np.ndarray, n_groups: int, weights: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)
-class Panel:
+class VotePanel:
     """Rows that each have a vote or a known answer. `n_sources` counts one more than are named."""
 
     votes: SparseRows
@@ -110,12 +110,12 @@ def as_shares(weights: np.ndarray) -> np.ndarray:
     return np.divide(weights, totals, out=np.full(weights.shape, 1 / weights.shape[1]), where=totals > 0)
 
 
-def vote_shares(panel: Panel) -> DenseRows:
+def vote_shares(panel: VotePanel) -> DenseRows:
     """Each label's share of its row's votes. Where one label is true, a vote is split among those that it allows."""
     return map_blocks("vote-shares", _vote_shares, panel.blocks, panel)
 
 
-def _vote_shares(span: slice, panel: Panel) -> np.ndarray:
+def _vote_shares(span: slice, panel: VotePanel) -> np.ndarray:
     ballots = panel.ballots(span)
     if panel.multi_label:
         ticks = ballots.spread(1.0 * ~ballots.excludes)

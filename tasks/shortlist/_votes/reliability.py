@@ -13,8 +13,8 @@ from scipy.special import logit
 
 from shortlist._blocks import DenseRows
 from shortlist._recommended.totals import total
-from shortlist._votes.census import Census
-from shortlist._votes.panel import Ballots, Panel, sums_by
+from shortlist._votes.census import SourceCensus
+from shortlist._votes.panel import Ballots, VotePanel, sums_by
 
 TABLE_CELLS = 2**21  # in all the tables together; the least busy sources go without
 
@@ -23,7 +23,7 @@ _ERROR_VOTES = 3
 _TABLE_VOTES = 25
 # Where sources cannot check each other, no number of their votes should outweigh that belief. Rules are written for
 # different rows, and unnamed sources all share one table. So it is also worth this much for each vote of their own.
-_RULE_CAUTION = 3.0
+_RULE_CAUTION = 5.0
 _UNNAMED_CAUTION = 0.6
 
 _NARROWNESS = 1.5  # a rule that fires on a share c of the rows can raise its label's odds about (1 / c) ** this
@@ -34,7 +34,7 @@ _LEAST_RULE_WEIGHT = 0.1
 class Reliability:
     """Counts under the current probabilities of the labels."""
 
-    census: Census
+    census: SourceCensus
     slots: np.ndarray  # each source's place in `tables`, or -1
     tables: np.ndarray  # sources x label given x true label
     misses: np.ndarray  # each source's votes that do not allow the true label
@@ -101,7 +101,7 @@ class Reliability:
         return expected / ((totals + worth)[slots] - own)
 
 
-def estimate_reliability(panel: Panel, census: Census, P: DenseRows) -> Reliability:
+def estimate_reliability(panel: VotePanel, census: SourceCensus, P: DenseRows) -> Reliability:
     n_labels = panel.n_labels
     eligible = np.flatnonzero(~census.is_rule & (census.votes > 0) & (n_labels > 1))
     busiest = eligible[np.argsort(-census.votes[eligible], kind="stable")][: TABLE_CELLS // n_labels**2]
@@ -113,7 +113,7 @@ def estimate_reliability(panel: Panel, census: Census, P: DenseRows) -> Reliabil
     return Reliability(census, slots, tables.reshape(-1, n_labels, n_labels), misses, chances, shares, panel.n_rows)
 
 
-def _counts(span: slice, panel: Panel, P: DenseRows, slots: np.ndarray) -> tuple[np.ndarray, ...]:
+def _counts(span: slice, panel: VotePanel, P: DenseRows, slots: np.ndarray) -> tuple[np.ndarray, ...]:
     ballots, block, n_labels = panel.ballots(span), P[span], panel.n_labels
     tabled = ballots.single & (slots[ballots.sources] >= 0)
     cells = slots[ballots.sources[tabled]] * n_labels + ballots.first_labels[tabled]

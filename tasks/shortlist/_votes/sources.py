@@ -6,13 +6,13 @@ from scipy import sparse
 
 from shortlist._blocks import DenseRows
 from shortlist._recommended.totals import total
-from shortlist._votes.panel import Panel
+from shortlist._votes.panel import VotePanel
 from shortlist._votes.votes import Votes
 
 UNNAMED_SOURCES = "(unnamed)"
 
 
-def source_table(votes: Votes, panel: Panel, P: DenseRows, has_features: bool) -> pd.DataFrame:
+def source_table(votes: Votes, panel: VotePanel, P: DenseRows, has_features: bool) -> pd.DataFrame:
     """A line for each source that voted. A vote that nothing could contradict has no part in the accuracy."""
     counts, checked, right, slips = total("source-table", _counts, panel.blocks, 2**22, panel, P, has_features)
     slips = slips.tocoo()
@@ -32,7 +32,9 @@ def source_table(votes: Votes, panel: Panel, P: DenseRows, has_features: bool) -
     return pd.DataFrame(table)[counts > 0].reset_index(drop=True)
 
 
-def _counts(span: slice, panel: Panel, P: DenseRows, has_features: bool) -> tuple[np.ndarray | sparse.csr_array, ...]:
+def _counts(
+    span: slice, panel: VotePanel, P: DenseRows, has_features: bool
+) -> tuple[np.ndarray | sparse.csr_array, ...]:
     ballots, block, n_labels = panel.ballots(span), P[span], panel.n_labels
     sources, marks, best = ballots.sources, ballots.named.tocoo(), block.argmax(axis=1)
     checked = (has_features | (ballots.per_row > 1) | panel.is_pinned(span))[ballots.rows]
