@@ -31,19 +31,20 @@ SCALES = ("none", "minmax", "standard", "unit")
 _VARIANCE_BESIDE_TEXT = 0.25
 
 
-@stored("text-finish", "starts", "lengths", "shifted", "shifts")
+@stored("text-finish", "starts", "lengths", "shifted", "shifts", "kept")
 @dataclass(frozen=True, eq=False)
 class TextFinish:
     """The last steps for rows with text, which keep them sparse.
 
     The features from each of `starts` on are scaled to one of `lengths`, unless that is 0. Then `shifts` are added to
-    the features `shifted`.
+    the features `shifted`. Only those `kept` go on, so that a learner's size follows the n-grams that it was shown.
     """
 
     starts: np.ndarray
     lengths: np.ndarray
     shifted: np.ndarray
     shifts: np.ndarray
+    kept: np.ndarray
 
     def apply(self, block: sparse.csr_array) -> sparse.csr_array:
         n_rows = block.shape[0]
@@ -51,7 +52,9 @@ class TextFinish:
         shifts = np.tile(self.shifts.astype(block.dtype), n_rows)
         indptr = np.arange(n_rows + 1, dtype=self.shifted.dtype) * len(self.shifted)
         # The sum also drops the zeros that are left of n-grams which no training row had.
-        return scaled + sparse.csr_array((shifts, np.tile(self.shifted, n_rows), indptr), block.shape)
+        done = scaled + sparse.csr_array((shifts, np.tile(self.shifted, n_rows), indptr), block.shape)
+        columns = np.searchsorted(self.kept, done.indices).astype(done.indptr.dtype)
+        return sparse.csr_array((done.data, columns, done.indptr), (n_rows, len(self.kept)))
 
     def gains(self, block: sparse.csr_array, at: sparse.csr_array) -> np.ndarray:
         """The factor by which `block` is scaled, at the place of each entry of `at`."""
@@ -86,6 +89,8 @@ class Preparation:
         Only each row's step from its source is scaled back, so what the two share stays exact.
         """
         filled, step = _prepare(sources, Preparation(self.fill)), sparse.csr_array(new - _prepare(sources, self))
+        if self.text is not None:
+            step = sparse.csr_array((step.data, self.text.kept[step.indices], step.indptr), sources.shape)
         sizes = np.ones(step.nnz)
         if self.unit:
             before = _prepare(sources, replace(self, unit=False))
@@ -117,7 +122,8 @@ def fit_preparation(X: Rows, scale: str = "none", schema: Schema | None = None) 
     """A missing value becomes its feature's mean. A constant feature is not scaled.
 
     Sparse features are scaled but not shifted, which keeps them sparse and gives the same distances. If the
-    `schema` has text, its n-grams are weighted, and the other features are scaled so that neither drowns the other.
+    `schema` has text, its n-grams are weighted, those that no row has are left out, and the other features are scaled
+    so that neither kind drowns the other.
     """
     one_of(*SCALES).check("scale", scale)
     if schema is not None and has_text(schema):
@@ -159,7 +165,8 @@ def _fit_beside_text(X: Rows, scale: str, parts: list[tuple[str, slice]]) -> Pre
 
     shifted = plain[used[plain] > n / 2].astype(np.int32)  # centring the rest would fill the rows
     lengths = np.array([np.sqrt(0.5) if kind == "ngrams" else 0 for kind, _ in parts])
-    finish = TextFinish(np.array([at.start for _, at in parts]), lengths, shifted, -fill[shifted] * factor[shifted])
+    starts, kept = np.array([at.start for _, at in parts]), np.union1d(plain, np.flatnonzero(used)).astype(np.int32)
+    finish = TextFinish(starts, lengths, shifted, -fill[shifted] * factor[shifted], kept)
     return Preparation(fill, factor=factor, unit=scale == "unit", text=finish)
 
 

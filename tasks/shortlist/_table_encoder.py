@@ -36,7 +36,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     embed : str or path, optional
         A sentence model for the text, by its name on Hugging Face or its folder. It needs ``shortlist[text]``.
     text_width : int, optional
-        Hashed features for each column of text. By default up to 262,144, by the amount of text.
+        Hashed features for each column of text. By default 262,144, of which those that `fit` meets are kept.
     exact_names : bool, default=False
         Keep categories apart that differ only in case, spacing or a ".0".
     decimal : {".", ","}, optional
@@ -119,7 +119,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             encoding | {"columns": [names.get(name, name) for name in encoding["columns"]]}
             for encoding in self.schema_["encodings"]
         ]
-        return np.array(feature_names({"encodings": encodings}), dtype=object)
+        everything, text = np.array(feature_names({"encodings": encodings}), dtype=object), self._preparation.text
+        return everything if text is None else everything[text.kept]
 
     def _fit(self, X: Any) -> Matrix:
         one_of(*SCALES).check("scale", self.scale)

@@ -72,12 +72,11 @@ def remarks(n=200):
 def test_ngrams_get_scikit_learns_weights_from_the_training_rows_alone(monkeypatch):
     data = read(remarks(), features="remark")
     monkeypatch.setattr("shortlist._blocks.engine.BLOCK_BYTES", 10_000)
-    prepared, half = fit_preparation(data.X[:50], "none", data.schema).apply(data.X), data.X.shape[1] // 2
-    for part in (np.arange(half), np.arange(half, 2 * half)):
-        seen = part[data.X[:50][:, part].sum(axis=0) > 0]
-        expected = TfidfTransformer().fit(data.X[:50][:, seen]).transform(data.X[:, seen]) / np.sqrt(2)
-        np.testing.assert_allclose(prepared[:, seen].toarray(), expected.toarray(), atol=1e-6)
-        assert prepared[:, part].nnz == expected.nnz
+    prepared = fit_preparation(data.X[:50], "none", data.schema).apply(data.X)
+    seen = np.unique(data.X[:50].indices)
+    parts = [data.X[:, seen[side]] for side in (seen < 2**17, seen >= 2**17)]
+    expected = sparse.hstack([TfidfTransformer().fit(part[:50]).transform(part) for part in parts]) / np.sqrt(2)
+    np.testing.assert_allclose(prepared.toarray(), expected.toarray(), atol=1e-6)
 
 
 @pytest.mark.parametrize("scale", SCALERS)
@@ -95,7 +94,7 @@ def test_dense_and_sparse_rows_with_text_are_prepared_alike():
 
 
 @pytest.mark.parametrize("scale", SCALERS)
-@pytest.mark.parametrize("options", [{"drop": "remark"}, {"text_width": 256}, {}])
+@pytest.mark.parametrize("options", [{"drop": "remark"}, {"text_width": 256}, {"text_width": 4096}])
 def test_new_rows_return_to_their_sources_units(scale, options):
     data = read(remarks(20).fillna(0), **options)
     preparation = fit_preparation(data.X, scale, data.schema)
@@ -107,8 +106,8 @@ def test_new_rows_return_to_their_sources_units(scale, options):
     if scale != "unit":
         np.testing.assert_allclose(between[:, 0], (given[:10, 0] + given[10:, 0]) / 2)
     if "drop" not in options:  # weighted again, the text points between its two sources
-        text, mean = slice(1, data.schema["encodings"][1]["words"] + 1), to_dense(prepared[:10] + prepared[10:])
-        again = preparation.apply(between)
+        text = (preparation.text.kept > 0) & (preparation.text.kept <= options["text_width"] // 2)
+        again, mean = preparation.apply(between), to_dense(prepared[:10] + prepared[10:])
         np.testing.assert_allclose(normalize(again[:, text]), normalize(mean[:, text]), atol=1e-6)
 
 

@@ -62,7 +62,9 @@ def test_the_features_are_those_of_the_commands(birds, options, scale):
     encoder = pickle.loads(pickle.dumps(clone(TableEncoder(scale=scale, **options)).fit(frame[:40])))
     for new in (frame[40:], frame.iloc[40:, ::-1], frame[40:].to_dict("records")):
         assert (encoder.transform(new) != expected).sum() == 0
-    assert (encoder.get_feature_names_out().tolist(), encoder.notes_) == (data.feature_names, data.notes)
+    in_use = np.flatnonzero((data.X != 0).sum(axis=0))
+    assert encoder.get_feature_names_out().tolist() == [data.feature_names[feature] for feature in in_use]
+    assert encoder.notes_ == data.notes
 
 
 def test_labels_in_the_frame_do_not_become_features(birds):

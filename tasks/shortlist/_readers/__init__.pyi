@@ -7,6 +7,7 @@ from .label_cells import split_labels as split_labels
 from .label_cells import tidy as tidy
 from .layout import feature_names as feature_names
 from .layout import has_text as has_text
+from .layout import hashed_otherwise as hashed_otherwise
 from .layout import width_of as width_of
 from .limits import LIMITS as LIMITS
 from .limits import MAX_DENSE_LABELS as MAX_DENSE_LABELS

@@ -46,3 +46,14 @@ def feature_parts(schema: Schema) -> list[tuple[str, slice]]:
             parts.append((kind, slice(start, start + width)))
             start += width
     return parts
+
+
+def hashed_otherwise(schema: Schema, other: Schema) -> list[str]:
+    """The columns that both schemas hash or embed, but not alike, although their features may have equal names."""
+
+    def recipes(encodings: list[Encoding]) -> dict[str, Encoding]:
+        hashed = (encoding for encoding in encodings if "width" in encoding)
+        return {each["columns"][0]: each | {"model": each.get("model", {}).get("digest")} for each in hashed}
+
+    others = recipes(other["encodings"])
+    return [name for name, recipe in recipes(schema["encodings"]).items() if others.get(name, recipe) != recipe]

@@ -26,10 +26,9 @@ from shortlist._readers.table import Table, shown
 
 VERSION = 2
 
-#: Hashed features for one column of text, and for all together. Wider would hardly be more accurate, and a linear
-#: model keeps a weight for each feature and label.
+#: Hashed features for one column of text, and for all together. Wider is hardly more accurate. The width does not
+#: follow the amount of text, so that a model of one file can be applied to a store of another.
 _MOST_NGRAMS, _MOST_NGRAMS_IN_ALL = 2**18, 2**19
-_NGRAMS_PER_BYTE = 4  # so that little text gets few features, and yet its n-grams seldom collide
 _WIDEST_DENSE_TEXT = 256
 
 _LEFT_OUT = ("identifier", "date", "other")
@@ -67,7 +66,6 @@ def make_schema(
     """The schema for a table, given the surveys of its columns in each training file, and what to tell the user."""
     options = options or ReadOptions()
     encodings: list[Encoding] = []
-    texts: list[tuple[Encoding, int]] = []
     remarks = defaultdict(list)
     asked = {position: role for role in ("numeric", "categorical", "text") for position in roles.columns[role]}
     for position in roles.features:
@@ -77,8 +75,6 @@ def make_schema(
             encoding = {"kind": "text"} if role == "text" else column.as_categories() if role else column.choose()
             for topic, remark in _remarks(column, encoding["kind"], is_asked=role is not None):
                 remarks[topic].append(remark)
-            if encoding["kind"] == "text":
-                texts.append((encoding, column.total("size")))
         if encoding["kind"] == "number" and encodings and encodings[-1]["kind"] == "number":
             encodings[-1]["columns"].append(name)
         elif encoding["kind"] not in _LEFT_OUT:
@@ -87,6 +83,7 @@ def make_schema(
     notes = [note.format(_joined(found, len(found))) for topic, note in _NOTES.items() if (found := remarks[topic])]
     if not encodings and options.votes is None and not options.sources:
         raise InputError(" ".join([f"{table.source}: no column is left as a feature.", *notes, "Check the options."]))
+    texts = [encoding for encoding in encodings if encoding["kind"] == "text"]
     if options.embed and not texts:
         raise InputError(f"{table.source}: no column was found to be text, which `embed` is for. Name it with `text`.")
     _complete_texts(texts, options)
@@ -97,7 +94,7 @@ def make_schema(
         "version": VERSION,
         "encodings": encodings,
         "dtype": _dtype(table, encodings),
-        "sparse": table.is_sparse or any(each["words"] + each["characters"] > _WIDEST_DENSE_TEXT for each, _ in texts),
+        "sparse": table.is_sparse or any(each["words"] + each["characters"] > _WIDEST_DENSE_TEXT for each in texts),
         "has_names": table.has_names,
         "n_columns": table.width,
         "positions": positions,
@@ -121,12 +118,11 @@ def _remarks(column: ColumnProfile, kind: str, is_asked: bool) -> list[tuple[str
     return remarks + [("merged", f"{' = '.join(map(shown, typed[:4]))} in {name}") for typed in merged]
 
 
-def _complete_texts(texts: list[tuple[Encoding, int]], options: ReadOptions) -> None:
-    """Give each encoding of text its widths, by the bytes in its column, and its sentence model."""
+def _complete_texts(texts: list[Encoding], options: ReadOptions) -> None:
+    """Give each encoding of text its widths and its sentence model."""
     model = SentenceModel.find(options.embed) if options.embed else None
-    for encoding, size in texts:
-        wanted = min(_NGRAMS_PER_BYTE * size, _MOST_NGRAMS, _MOST_NGRAMS_IN_ALL // len(texts))
-        width = options.text_width or max(1 << (wanted - 1).bit_length(), 4 * _WIDEST_DENSE_TEXT)
+    for encoding in texts:
+        width = options.text_width or min(_MOST_NGRAMS, _MOST_NGRAMS_IN_ALL // len(texts))
         encoding.update(width=width, words=width // 2, characters=width - width // 2)
         if model:
             encoding.update(width=width + model.width, model=asdict(model))

@@ -25,8 +25,7 @@ class ColumnSurvey:
     words: int = 0
     flags: int = 0
     dates: int = 0
-    #: The bytes of text in all, and how many of the words are vectors of each width (0 for those that are none).
-    size: int = 0
+    #: How many of the words are vectors of each width (0 for those that are none).
     widths: Counter[int] = field(default_factory=Counter)
     spellings: pa.Array | None = field(default_factory=lambda: pa.array([], pa.string()))
     sample: list[str] = field(default_factory=list)
@@ -35,9 +34,6 @@ class ColumnSurvey:
     doubts: dict[str, str] = field(default_factory=dict)
 
     def add(self, column: pa.Array, where: Where) -> None:
-        self.size += (
-            pc.sum(pc.binary_length(column), min_count=0).as_py() if values.is_text(column.type) else column.nbytes
-        )
         if values.is_text(column.type) and (plain := values.plain_numbers(column)) is not None:
             self.numbers += len(plain) - int(np.isnan(plain.to_numpy(zero_copy_only=False)).sum())
             if not self.marks["."] and mask(pc.match_substring(column, ".")).any():

@@ -139,7 +139,7 @@ def test_texts_identifiers_and_categories_are_told_apart(cells, kind):
 
 @pytest.mark.parametrize("cells", [["p", "q"], [17, 18], [f"id{number}" for number in range(20)]])
 def test_any_column_is_text_if_the_user_says_so(cells):
-    data = read(table(cells), text="c")
+    data = read(table(cells), text="c", text_width=256)
     assert kind_of(data) == "text"
     assert len(np.unique(dense(data.X), axis=0)) == len(cells)
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.feature_extraction.text import HashingVectorizer
 
-from shortlist._readers import read, stream
+from shortlist._readers import hashed_otherwise, read, stream
 from shortlist._readers.ngrams import hash_ngrams
 from support.reading import assert_same
 
@@ -88,21 +88,30 @@ def test_vowel_signs_tell_rows_apart(write):
 
 def test_text_is_streamed_in_pieces_that_join_to_the_whole(write, small_pieces):
     path = write("text,x,candidates\n" + "".join(f"call number {row} of the owl,{row},a\n" for row in range(30)))
-    whole = read(path)
+    whole = read(path, text_width=4096)
     small_pieces()
     assert len(list(stream(path))) > 5
-    assert_same(read(path), whole)
+    assert_same(read(path, text_width=4096), whole)
 
 
-def test_the_width_follows_the_amount_of_text_unless_it_is_given():
-    def shape(rows, **options):
-        frame = pd.DataFrame({"text": [f"call number {row} of the owl" for row in range(rows)], "candidates": "a"})
-        X = read(frame, **options).X
+def test_columns_of_text_share_a_width_unless_it_is_given():
+    def form(names, **options):
+        X = read(pd.DataFrame([dict.fromkeys([*names, "candidates"], "an owl at dusk")]), **options).X
         return X.shape[1], isinstance(X, np.ndarray), X.dtype
 
-    assert shape(3) == (1024, False, "float32")
-    assert shape(4000) == (2**18, False, "float32")
-    assert shape(3, text_width=256) == (256, True, "float32")
+    assert form("a") == (2**18, False, "float32")
+    assert form("abcd") == (2**19, False, "float32")
+    assert form("a", text_width=256) == (256, True, "float32")
+
+
+def test_schemas_are_told_apart_if_they_hash_a_column_otherwise():
+    def schema(texts, **options):
+        return read(pd.DataFrame({"remark": texts, "candidates": "a"}), text="remark", **options).schema
+
+    assert hashed_otherwise(schema(["an owl"]), schema(["a wren", "two wrens"] * 50)) == []
+    assert hashed_otherwise(schema(["an owl"], text_width=256), schema(["an owl"])) == ["remark"]
+    old = {"encodings": [{"kind": "words", "width": 256, "columns": ["remark"]}]}
+    assert hashed_otherwise(old, schema(["an owl"], text_width=256)) == ["remark"]
 
 
 def test_a_schema_of_version_1_keeps_its_hashed_words():
