@@ -72,7 +72,7 @@ def _add_sources(facts: dict[str, Any], votes: Votes) -> None:
             "There are too many rows and labels to judge the sources here. See `clean --sources-out`."
         )
         return
-    sources = describe_sources(votes).round(4)
+    sources = describe_sources(votes)
     facts["votes"] = int(sources["votes"].sum())
     facts["sources"] = sources.astype(object).where(sources.notna(), None).to_dict("records")
 

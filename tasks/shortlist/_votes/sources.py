@@ -25,7 +25,7 @@ def source_table(votes: Votes, panel: VotePanel, P: DenseRows, has_features: boo
     table = {
         "source": [*votes.sources, UNNAMED_SOURCES],
         "votes": counts,
-        "accuracy": np.divide(right, checked, out=np.full(len(right), np.nan), where=checked > 0).clip(0, 1),
+        "accuracy": np.divide(right, checked, out=np.full(len(right), np.nan), where=checked > 0).clip(0, 1).round(4),
         "confusion": confusions,
         "confused": times,
     }
