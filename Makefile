@@ -2,14 +2,22 @@ PYTHON ?= python3
 VENV ?= .venv
 CONSTRAINTS ?= constraints.txt
 BIN := $(VENV)/bin
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --dist loadfile --no-loadscope-reorder
+INSTALL ?= $(BIN)/python -m pip install --disable-pip-version-check --no-compile
 
-.PHONY: demo test test-lowest lint wheel benchmarks
+# Bytecode is written for the few modules that get imported, and not for all that are installed.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test test-services test-lowest lint wheel benchmarks
 
 demo: $(VENV)/.installed  ## A small real sweep on a local cluster, ending in a report
 	$(BIN)/shortlist demo
 
-test: $(VENV)/.installed  ## All tests, and the examples in docstrings and docs
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+test: $(VENV)/.installed  ## The tests, and the examples in docstrings and docs
+	$(PYTEST) -n auto --maxprocesses 4 -m "not services"
+
+test-services: $(VENV)/.installed  ## The tests that need SLURM, a file server or a browser, which it installs if it can
+	scripts/with_services.sh $(VENV) env $(PYTEST) -m services tests
 
 test-lowest:  ## The tests on the oldest versions that pyproject.toml allows
 	mkdir -p .venv-lowest
@@ -30,6 +38,5 @@ benchmarks: $(VENV)/.installed  ## Every figure of docs/performance.md; DATA is 
 $(VENV)/.installed: pyproject.toml $(CONSTRAINTS)
 	@$(PYTHON) -c 'import sys; sys.exit("shortlist needs Python 3.11 or later; pass PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile -c $(CONSTRAINTS) -e ".[dev]"
-	$(BIN)/python -m compileall -qq -j 0 -x /tests/ $(VENV)/lib tasks pipeline  # pip would do it on one core
+	$(INSTALL) --quiet -c $(CONSTRAINTS) -e ".[dev]"
 	touch $@

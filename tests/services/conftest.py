@@ -88,7 +88,7 @@ def s3_server(tmp_path_factory):
 def file_server(scheme, folder, **options):
     [port] = free_ports(1)
     (folder / "files").mkdir()
-    arguments = ["files", f"--addr=127.0.0.1:{port}", f"--user={USER}", f"--pass={SECRET}", "--dir-cache-time=0"]
+    arguments = ["files", f"--addr=127.0.0.1:{port}", f"--user={USER}", f"--pass={SECRET}"]
     arguments += ["--authorized-keys="] if scheme == "sftp" else []
     with pytest.MonkeyPatch.context() as patch, served(folder, "rclone", "serve", scheme, *arguments) as wait_for:
         patch.setitem(fsspec.config.conf, scheme, {"password": SECRET, **options})

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -50,17 +51,19 @@ def test_a_sweep_outlasts_the_queue_a_cancelled_job_and_a_wall_time(tmp_path):
     spec = bird_spec(tmp_path, learners=[{"name": "support.sweep_learners:Gated", "gate": str(gate), "free": 0}])
     expected = run(spec, tmp_path / "undisturbed").results
     (gate / "shut").touch()
-    arguments = ("--out", "run", "--cluster", example(job_extra_directives=["--begin=now+5"]))
-    ended = []
+    arguments = ("--out", "run", "--cluster", example(job_extra_directives=["--hold"]))
     with start_command(tmp_path / "log", "sweep", spec_file(tmp_path, spec), *arguments) as command:
-        for end in ("scancel {}", "scontrol update JobId={} EndTime=now+1"):
-            wait_until(lambda: set(job_ids("running")) - set(ended), "a new job")
+        for queued, end in ((5, "scancel {}"), (0, "scontrol update JobId={} EndTime=now+1")):
+            [job] = wait_until(lambda: job_ids("pending"), "a new job")
+            time.sleep(queued)  # Dask's own adaptive scaling would cancel it meanwhile
             for file in gate.glob("waiting-*"):
                 file.unlink()
+            slurm("scontrol", "release", job)
             wait_until(lambda: list(gate.glob("waiting-*")), "a fit at the gate")
-            ended.extend(job_ids("running"))
-            slurm(*end.format(ended[-1]).split())
-        wait_until(lambda: "ended as TIMEOUT" in command.output, "the wall time")
+            slurm(*end.format(job).split())
+        [job] = wait_until(lambda: job_ids("pending"), "the last job")
+        slurm("scontrol", "release", job)
+        assert "ended as CANCELLED" in command.output and "ended as TIMEOUT" in command.output
         (gate / "shut").unlink()
         assert command.wait() == 0, command.output
     assert_same_results(read_run(tmp_path / "run").results, expected)
@@ -78,9 +81,10 @@ def test_jobs_that_keep_failing_end_the_command(monkeypatch):
         connect(choose_cluster(example(python="false"))).__enter__()
 
 
-def test_a_job_that_never_starts_is_explained():
-    with pytest.raises(InputError, match=r"No worker has joined in 7 s. Job \d+ is PENDING \(reason: JobHeldUser"):
-        connect(choose_cluster(example(wait=7, job_extra_directives=["--hold"]))).__enter__()
+def test_a_job_that_never_starts_is_explained(monkeypatch):
+    monkeypatch.setattr(jobs, "_ASK_SECONDS", 0)
+    with pytest.raises(InputError, match=r"No worker has joined in 3 s. Job \d+ is PENDING \(reason: JobHeldUser"):
+        connect(choose_cluster(example(wait=3, job_extra_directives=["--hold"]))).__enter__()
 
 
 def test_a_killed_command_leaves_no_job(tmp_path):

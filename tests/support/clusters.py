@@ -20,7 +20,7 @@ def wait_until(condition, what):
     deadline = time.monotonic() + PATIENCE
     while not (value := condition()):
         assert time.monotonic() < deadline, f"still waiting for {what}"
-        time.sleep(0.05)
+        time.sleep(0.1)
     return value
 
 

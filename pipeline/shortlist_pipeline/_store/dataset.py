@@ -57,7 +57,7 @@ class Store:
 
 def is_store(location: Location) -> bool:
     """Whether this is meant as a store, even a broken one, rather than as a data file."""
-    return (location / METADATA).exists() or (location / UNFINISHED).exists() or location.name.endswith(".zarr")
+    return location.name.endswith(".zarr") or any((location / name).exists() for name in (METADATA, UNFINISHED))
 
 
 def whole_copy(location: Location) -> Location:
