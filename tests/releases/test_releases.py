@@ -13,7 +13,7 @@ from scipy import sparse
 
 from shortlist_pipeline import load_model
 from shortlist_pipeline._runs import read_run
-from support.commands import ok, table
+from support.commands import ok, refused, table
 from support.sweeps import run
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.zip"))
@@ -59,6 +59,12 @@ def test_each_model_of_a_table_labels_as_it_did(stored):
         assert_same_labels(f"{model}-now.csv", f"{model}.csv")
         for rows in ("new.csv", pd.read_csv("new.csv")):
             np.testing.assert_allclose(load_model(model).decision_function(rows), np.load(f"{model}.npy"), atol=1e-4)
+
+
+def test_an_old_model_refuses_a_store_whose_text_is_encoded_in_the_new_way(stored):
+    ok("import birds.csv new.zarr --candidates maybe --truth bird --id clip --text-width 256")
+    assert "'note' are encoded otherwise" in refused("predict models/scale-none new.zarr --out now.csv")
+    ok("predict models/scale-none birds.zarr --out now.csv")
 
 
 def test_the_stores_give_the_same_labels_and_rows(stored):

@@ -23,7 +23,7 @@ from shortlist._blocks import (
     spans,
 )
 from shortlist._errors import InputError
-from shortlist._readers import VERSION, feature_names, listed
+from shortlist._readers import VERSION, feature_names, hashed_otherwise, listed
 from shortlist_pipeline._labeling.corrections import answers_to
 from shortlist_pipeline._labeling.label_table import kept_columns, list_cells, verdict_columns
 from shortlist_pipeline._labeling.options import Options
@@ -135,6 +135,11 @@ def _with_schema(model: Any) -> TableModel:
 def _model_features(model: TableModel, data: Examples) -> Rows:
     """A file was read by the model's schema, but a store has its own features, in its own order."""
     assert model.schema is not None
+    if data.schema and (columns := hashed_otherwise(model.schema, data.schema)):
+        raise InputError(
+            f"{data.source}: its columns {listed(columns)} are encoded otherwise than the model's. Give `predict` the "
+            "file itself, or import it with the training data's `text_width` and `embed`."
+        )
     wanted, own = feature_names(model.schema), data.feature_names
     if own == wanted:
         return data.X
