@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from shortlist._blocks import concatenate, fixed_spans, is_sparse, row_bytes
+from shortlist._errors import InputError
 from shortlist._readers import listed
 from shortlist._toolkit import Votes, describe_sources
 from shortlist_pipeline._labeling.columns import constant_warning, identifier_warning
@@ -23,6 +24,8 @@ _MOST_CELLS_FOR_SOURCES = 2**25  # rows x labels
 
 def describe(source: Any, reading: dict[str, Any]) -> dict[str, Any]:
     """The facts that `info --json` prints. A source's own test rows are only counted."""
+    if source is None and "votes" not in reading:
+        raise InputError("There is no data. Give a file or a store, or votes alone with --votes.")
     tally, identifiers, n_test = None, None, 0
     for block in _blocks(source, reading):
         n_test += block.n_test

@@ -18,7 +18,8 @@ ROUNDS = 8
 _UNCHECKED_ROUNDS = 4  # where most votes are rules', or alone on their rows
 
 _LEAST_PROBABILITY = 1e-6
-_SHARES_FROM_RULES = 0.4  # the power on the labels' shares, where they mostly tell which rules were written
+# The power on the labels' shares. They feed on themselves, and from rules they mostly tell which rules were written.
+_SHARES_POWER, _SHARES_POWER_FROM_RULES = 0.9, 0.4
 _ERROR_RATES = np.linspace(0.002, 0.8, 41)  # as shares of the errors that guessing would make
 _POWERS = (1.0, 1.2, 1.5, 2.0, 2.5, 3.0, 4.0, 6.0, 9.0)
 _PLAUSIBLE = 2.0  # how far a log-likelihood may lie below the best
@@ -79,7 +80,7 @@ def _revised(
     span: slice, panel: VotePanel, P: DenseRows, predicted: DenseRows | None, reliability: Reliability
 ) -> np.ndarray:
     ballots, rule_share, log_shares = panel.ballots(span), reliability.census.rule_share, np.log(reliability.shares)
-    power = 1 - rule_share * (1 - _SHARES_FROM_RULES)
+    power = (1 - rule_share) * _SHARES_POWER + rule_share * _SHARES_POWER_FROM_RULES
     logits = reliability.evidence(ballots, P[span]) + power * log_shares
     if predicted is not None:
         logits += np.log(np.maximum(predicted[span], _LEAST_PROBABILITY)) - log_shares
