@@ -41,7 +41,7 @@ FAULTS = [
     ),
     (
         "a test row is let into training",
-        "pipeline/shortlist_pipeline/_sweep/folds.py",
+        "pipeline/shortlist_pipeline/_sweep/worker/folds.py",
         "np.flatnonzero(folds != split.fold)",
         "np.union1d(np.flatnonzero(folds != split.fold), np.flatnonzero(folds == split.fold)[:1])",
         "tests/pipeline/sweep/test_protocol.py",

@@ -29,7 +29,7 @@ def check_workers(client: Client) -> int:
             return None
         return getattr(shortlist, "__version__", None)
 
-    versions = client.run(installed_version)
+    versions = _run(client, installed_version)
     machines = {f"worker {address}": version for address, version in versions.items()}
     for machine, version in (machines | {"scheduler": client.run_on_scheduler(installed_version)}).items():
         if version != __version__:
@@ -38,7 +38,7 @@ def check_workers(client: Client) -> int:
                 f"The {machine} has {has}, but this is shortlist {__version__}. "
                 "Install the same version on every machine and restart it."
             )
-    for address, digest in client.run(code_digest).items():
+    for address, digest in _run(client, code_digest).items():
         if digest != code_digest():
             raise InputError(
                 f"The worker {address} has other code than this shortlist {__version__}. "
@@ -72,11 +72,17 @@ def check_access(client: Client, *, readable: Sequence[Location] = (), writable:
 
 def on_workers(client: Client, purpose: str, remedy: str, function: Callable[..., Any], *args: Any) -> list[Any]:
     """`function(*args)` from every worker. If it raises on one, that worker "cannot `purpose`"."""
-    answers = client.run(_attempt, function, args)
-    for worker, (_, problem) in answers.items():
-        if problem:
+    answers = _run(client, _attempt, function, args)
+    for worker, answer in answers.items():
+        if problem := answer if isinstance(answer, Exception) else answer[1]:
             raise InputError(f"The worker {worker} cannot {purpose} ({problem}). {remedy}")
     return [value for value, _ in answers.values()]
+
+
+def _run(client: Client, function: Callable[..., Any], *args: Any) -> dict[str, Any]:
+    """Each worker's answer or error. One that dies meanwhile is left out."""
+    answers = client.run(function, *args, on_error="return")
+    return {worker: answer for worker, answer in answers.items() if not isinstance(answer, OSError)}
 
 
 async def _attempt(function: Callable[..., Any], args: tuple[Any, ...]) -> tuple[Any, str | None]:
