@@ -3,14 +3,14 @@
 
 # Processes on this machine.
 workers: auto               # one for each core
-memory: auto                # each worker's limit, such as 4GB; auto shares out the machine's
+memory: auto                # each worker's limit, such as 4GB; auto shares out the machine's, or the job's
 dashboard: 127.0.0.1:8787
 
 # Or, in place of the above, a scheduler that is running already:
 # scheduler: tls://head-node:8786
 # tls: {ca: ca.pem, cert: client.pem, key: "${DASK_KEY_FILE}"}
 
-# Or any Dask cluster class:
+# Or any Dask cluster class (see examples/slurm):
 # class: dask_jobqueue.SLURMCluster
 # arguments: {queue: batch, cores: 8, processes: 8, memory: 32GB, walltime: "08:00:00"}
 # adapt: {minimum: 0, maximum: 64}

@@ -48,9 +48,9 @@ FAULTS = [
     ),
     (
         "the scaling sees the test rows",
-        "pipeline/shortlist_pipeline/_sweep/folds.py",
-        "fit_preparation(X_train,",
-        "fit_preparation(data.X,",
+        "pipeline/shortlist_pipeline/_sweep/worker/folds.py",
+        "source.scale, self._prepared)",
+        "source.scale, {b'': ((whole := fit_preparation(data.X, source.scale)), whole.apply(given.X))})",
         "tests/pipeline/sweep/test_protocol.py",
     ),
     (

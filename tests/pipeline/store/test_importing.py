@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 import zarr
+from dask.dataframe import from_pandas
 from dask.utils import key_split
 from distributed import get_task_stream
 
 from shortlist import InputError
-from shortlist_pipeline._store import Location, import_data, open_store
+from shortlist_pipeline._store import Location, ensure_store, import_data, open_store
 from support.commands import ok
 from support.generated import partial_label_data
 from support.sweeps import bird_table
@@ -41,6 +42,15 @@ def test_workers_make_the_store_that_one_process_makes(shared_cluster, shared_cl
     assert all((shared / name).read_bytes() == (alone / name).read_bytes() for name in alone.files() if "/" in name)
     assert open_store(shared).notes == open_store(alone).notes != []
     assert open_store("copy.zarr").digest == open_store(shared).digest == open_store(alone).digest
+
+
+def test_a_dask_frame_is_imported_once_until_it_changes(tmp_path):
+    def imported(table):
+        return ensure_store(from_pandas(table, npartitions=3), Location(tmp_path), candidates="maybe", truth="bird")
+
+    first = imported(bird_table())
+    np.testing.assert_array_equal(first.X[:], bird_table().iloc[:, :3])
+    assert imported(bird_table()).location == first.location != imported(bird_table(seed=1)).location
 
 
 def test_another_programs_zarr_group_is_imported(group, tmp_path):
