@@ -21,6 +21,7 @@ _NETWORKS = ("onnx/model.onnx", "model.onnx")
 _SETTINGS = ("modules.json", "1_Pooling/config.json", "sentence_bert_config.json", "tokenizer_config.json")
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _MOST_TOKENS = 512  # time grows with the square of a text's length
+_MOST_CHARACTERS = 100 * _MOST_TOKENS  # a tokenizer reads all that it is given before it cuts
 _TOKENS_PER_BATCH = 1024  # at least `_MOST_TOKENS`
 _TEXTS_PER_TASK = 256
 
@@ -69,7 +70,7 @@ class SentenceModel:
         rows = sorted((row for row, text in enumerate(texts) if text), key=lambda row: len(texts[row]))
         vectors = np.zeros((len(texts), self.width), np.float32)
         if blocks := [
-            [texts[row] for row in rows[start : start + _TEXTS_PER_TASK]]
+            [texts[row][:_MOST_CHARACTERS] for row in rows[start : start + _TEXTS_PER_TASK]]
             for start in range(0, len(rows), _TEXTS_PER_TASK)
         ]:
             vectors[rows] = np.concatenate(collect("embed", _embed_block, blocks, self))

@@ -10,11 +10,10 @@ from shortlist._readers.table import shown
 from shortlist._readers.values import Where, mask
 
 _ITEM = r"([-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:inf|infinity))|(?i:nan|null|none)|\.\.\.)"
-_GAP = r"\s*[,;]\s*|\s+"
-_ITEMS = rf"\s*{_ITEM}(({_GAP}){_ITEM})*,?\s*"
-_BRACKETED = rf"^(\[{_ITEMS}\]|\({_ITEMS}\)|\{{{_ITEMS}\}})$"
-# Without brackets, only decimals tell a vector from a telephone number or a list of codes.
-_BARE = rf"^{_ITEM}(({_GAP}){_ITEM})+$"
+# One kind of gap throughout, since "1,5; 2,5" is not four numbers.
+_SEVERAL = "|".join(rf"{_ITEM}({gap}{_ITEM})+" for gap in (r"\s*,\s*", r"\s*;\s*", r"\s+"))
+_ITEMS = rf"\s*({_SEVERAL}|{_ITEM}),?\s*"
+_VECTOR = rf"^(\[{_ITEMS}\]|\({_ITEMS}\)|\{{{_ITEMS}\}}|{_SEVERAL})$"
 _AS_PRINTED = r"(?s)^(?:array|tensor)\((\[.*\])(?:,\s*\w+=[^\[\]]*)?\)$"
 _NUMPY_SCALAR = r"np\.\w+\(([^()]*)\)"
 
@@ -27,14 +26,14 @@ def written_widths(text: pa.Array) -> np.ndarray:
 
 
 def has_vector_marks(text: str) -> bool:
-    """Whether a cell that lists numbers has brackets or decimals."""
+    """Only brackets or decimals tell a vector from a telephone number or a list of codes."""
     return text[-1] in "])}" or "." in text
 
 
 def _split(text: pa.Array) -> pa.Array:
     """Lists of strings, with null for a cell that is no written vector."""
     text = pc.replace_substring_regex(pc.replace_substring_regex(text, _AS_PRINTED, r"\1"), _NUMPY_SCALAR, r"\1")
-    lists = pc.if_else(mask(pc.match_substring_regex(text, f"{_BRACKETED}|{_BARE}")), text, None)
+    lists = pc.if_else(mask(pc.match_substring_regex(text, _VECTOR)), text, None)
     spaced = pc.replace_substring(pc.replace_substring(lists, ",", " "), ";", " ")
     return pc.ascii_split_whitespace(pc.utf8_trim(spaced, "[](){} \t\r\n\f"))
 

@@ -74,7 +74,10 @@ def test_vectors_that_numpy_shortened_are_refused():
         read(table([str(row) for row in np.random.default_rng(0).random((3, 2000))]))
 
 
-@pytest.mark.parametrize("cells", [["(0, 10]", "(10, 20]"], ["1;2", "3;4"], ["[1]", "[1, 2]"], ["1.2.3", "1.2.4"]])
+@pytest.mark.parametrize(
+    "cells",
+    [["(0, 10]", "(10, 20]"], ["1;2", "3;4"], ["[1]", "[1, 2]"], ["1.2.3", "1.2.4"], ["[1,5; 2,5]", "[3,5; 4,5]"]],
+)
 def test_intervals_and_codes_are_no_vectors(cells):
     assert kind_of(read(table(cells * 3))) == "category"
 
