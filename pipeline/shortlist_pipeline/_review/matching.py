@@ -1,6 +1,7 @@
 """Find the ids and labels that a sheet's cells mean, after a person has typed them and a spreadsheet has saved them."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
@@ -100,7 +101,8 @@ class LabelMatcher:
 
 
 def _keys(names: Sequence[str]) -> list[str]:
-    return [fold(name) for name in as_saved(pa.array(names, pa.string())).to_pylist()]
+    plain = pa.array([unicodedata.normalize("NFKC", name) for name in names], pa.string())
+    return [fold(name) for name in as_saved(plain).to_pylist()]
 
 
 def _slips(one: str, other: str) -> int:

@@ -38,6 +38,7 @@ def sheet(answers, ids=IDS):
         ("Warbler, yellow", {"Warbler, yellow"}),
         ("a;b", {"a;b"}),
         ("7", {"07"}),
+        ("ｏｗｌ", {"owl"}),
         ("class 2", {"class 2"}),
         ("new: owls", {"owls"}),
         ("(none)", set()),
