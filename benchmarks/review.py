@@ -25,6 +25,7 @@ from shortlist_pipeline import audit, clean, fit, review
 
 PARTIAL = ("lost", "msrcv2", "birdsong")
 VOTES = ("music-genre", "sentiment-polarity", "enisear", "crema-d", "trec", "youtube")
+UNIONS = ("music-genre-union", "trec-union")  # the votes as plain candidates, which often lack the truth
 AUDITED = 200
 
 
@@ -44,6 +45,11 @@ class Case:
 
 
 def load(folder: Path, name: str) -> Case:
+    if name in UNIONS:
+        items = pd.read_csv(find(folder, name.removesuffix("-union")) / "items.csv", dtype={"id": str, "truth": str})
+        items = items.dropna(subset="candidates")
+        data = items.drop(columns=["truth", "split"], errors="ignore")
+        return Case(data, {"id": "id", "candidates": "candidates"}, items.set_index("id")["truth"])
     if name in VOTES:
         items = pd.read_csv(find(folder, name) / "items.csv", dtype={"id": str, "truth": str})
         votes = pd.read_csv(find(folder, name) / "votes.csv", dtype=str)
@@ -107,7 +113,7 @@ def lists(case: Case, repeats: int) -> Iterator[dict[str, float]]:
 
 
 PARTS = {
-    "audits": (audits, (*PARTIAL, "fgnet", *VOTES), 500),
+    "audits": (audits, (*PARTIAL, "fgnet", *VOTES, *UNIONS), 500),
     "corrections": (corrections, PARTIAL, 3),
     "lists": (lists, PARTIAL, 5),
 }

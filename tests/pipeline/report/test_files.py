@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from shortlist._metric_table import MULTI
+from shortlist._metric_table import METRICS, MULTI
 from shortlist_pipeline._report import write_report
 from shortlist_pipeline._report.exports import escape_latex
 from shortlist_pipeline._store import Location
@@ -45,7 +45,8 @@ def folder(tmp_path_factory):
     single = made_up_run([DATASET], NOISE_28[:2], ["none", "ros", LEAKY_ROS], [LEARNER, "ipal"], labels=LABELS)
     run = joined(single, made_up_run(["tags"], learners=["hale", "auto"], task=MULTI))
     run = failing(run, "leaking and fold == 0 and learner == 'ipal'", ERROR)
-    folder = tmp_path_factory.mktemp("report")
+    run.results[[name for name in METRICS if name not in ("macro_f", "accuracy", "average_precision")]] = float("nan")
+    folder = tmp_path_factory.mktemp("report")  # each metric has the same kinds of table and figure, so three will do
     write_report(unfinished(run, "leaking and fold == 4"), Location(str(folder)))
     return folder
 
