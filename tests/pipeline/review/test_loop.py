@@ -30,7 +30,7 @@ def answer(path, truth, **first):
     return sheet.set_index("id")["answer"]
 
 
-@pytest.mark.parametrize("options", ["", MULTI])
+@pytest.mark.parametrize("options", ["", MULTI, "--votes votes.csv"])
 def test_the_whole_loop(truth, tmp_path, options):
     votes = pd.read_csv("birds.csv", dtype=str).assign(label=lambda birds: birds["species"].str.split("; "))
     votes = votes.explode("label").assign(annotator=lambda rows: rows.groupby("clip").cumcount())
