@@ -3,7 +3,6 @@
 import logging
 import threading
 import warnings
-from functools import cache
 from importlib import import_module
 from importlib.metadata import distribution, version
 from pathlib import Path
@@ -42,7 +41,6 @@ def descend(rows: Block, k: int, seed: int) -> Neighbors:
     return keep_nearest(np.arange(n), np.where(missing, NOT_FOUND, proposed), distances, n, k)
 
 
-@cache
 def compile_pynndescent(n_features: int) -> None:
     """Fill numba's cache with the kernels for rows of this width, unless another process has, or is doing so."""
 

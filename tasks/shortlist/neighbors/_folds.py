@@ -220,9 +220,8 @@ def _distance_bound(fold: FoldSearch, summary: FeatureSummary) -> tuple[float, f
 
 
 def _is_affine(preparation: Preparation) -> bool:
-    return not any(
-        step for name, step in vars(preparation).items() if name not in ("fill", "center", "factor", "offset")
-    )
+    others = (step for name, step in vars(preparation).items() if name not in ("fill", "center", "factor", "offset"))
+    return all(step is None or step is False for step in others)
 
 
 def _training_rows(span: slice, listed: Lookup, distances: DenseRows, kept: int) -> tuple[np.ndarray, ...]:

@@ -34,6 +34,19 @@ def test_a_sweep_searches_on_the_workers_and_records_the_recall(client, store, t
     np.testing.assert_allclose(found["average_precision"], exact["average_precision"], atol=0.01)
 
 
+def test_a_machine_is_asked_to_compile_before_cells_that_may_need_it(client, store, tmp_path, monkeypatch):
+    def pretend_it_has(calls):
+        from shortlist.neighbors import _descent
+
+        _descent.once_on_this_machine = lambda name, _: calls.write_text(name)
+
+    client.run(pretend_it_has, tmp_path / "calls")
+    monkeypatch.setattr("shortlist.neighbors._approximate.is_worth_descending", lambda *_: True)
+    with DaskEngine(client, Location(tmp_path / "cache")):
+        knn_graph(store.X, 5, method="approximate", random_state=0)
+    assert (tmp_path / "calls").read_text().startswith("pynndescent-")
+
+
 def test_the_task_graph_gives_the_graph_found_in_memory(client, store, tmp_path, monkeypatch):
     def search(X, queries):
         return [knn_graph(X, 5, queries=rows, method="approximate", random_state=0)[0] for rows in (None, queries)]

@@ -22,10 +22,9 @@ def small_cells(monkeypatch):
 
 @pytest.fixture
 def pynndescent(monkeypatch):
-    """Even for cells that are too small to gain by it, and with none of the kernels that only large ones need."""
+    """Even for cells that are too small to gain by it, and without compiling what only large ones need."""
     monkeypatch.setattr(_descent, "_ROW_COST", 0)
-    monkeypatch.setattr(_descent, "_TRIAL_ROWS", 0)
-    monkeypatch.setattr(_descent, "once_on_this_machine", lambda _, work: work())  # it would claim those kernels too
+    monkeypatch.setattr(_descent, "once_on_this_machine", lambda *_: None)
 
 
 def clustered(n, seed=0):
@@ -101,6 +100,15 @@ def test_hale_barely_moves(small_cells, pynndescent):
         for how in ("exact", "approximate")
     )
     assert approximate == pytest.approx(exact, abs=0.01)
+
+
+def test_compiling_is_announced_and_runs_pynndescent(monkeypatch, caplog):
+    monkeypatch.setattr(_descent, "_TRIAL_ROWS", 0)
+    monkeypatch.setattr(_descent, "once_on_this_machine", lambda _, work: work())
+    widths, propose = [], _descent._propose
+    monkeypatch.setattr(_descent, "_propose", lambda rows, *a: widths.append(rows.shape[1]) or propose(rows, *a))
+    _descent.compile_pynndescent(7)
+    assert widths == [7] and "first use on a machine" in caplog.text
 
 
 def test_threads_of_one_process_take_turns(pynndescent):

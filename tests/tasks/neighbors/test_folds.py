@@ -1,11 +1,13 @@
 """A search over all rows gives each fold the neighbours that it would find alone."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
+from shortlist import read
 from shortlist._preparation import fit_preparation, unit_rows
 from shortlist.neighbors import _folds, _partition
 from shortlist.neighbors._folds import FoldSearch
@@ -29,12 +31,12 @@ def searched_alone(monkeypatch):
     return calls
 
 
-def search(X, is_test, scale, k, method="exact", view=lambda rows: rows):
+def search(X, is_test, scale, k, method="exact", view=lambda rows: rows, schema=None):
     """The training and test rows as the method sees them, and the neighbours that each get."""
     train_rows, test_rows = np.flatnonzero(~is_test), np.flatnonzero(is_test)
-    own = fit_preparation(X[train_rows], scale)
+    own = fit_preparation(X[train_rows], scale, schema)
     train, test = own.apply(X[train_rows]), own.apply(X[test_rows])
-    with FoldSearch(X, fit_preparation(X, scale), own, train, train_rows, 0.8, 0).serving(test, test_rows):
+    with FoldSearch(X, fit_preparation(X, scale, schema), own, train, train_rows, 0.8, 0).serving(test, test_rows):
         index = build_index(view(train), method, 1)
         return view(train), view(test), index.graph(k), index.query(view(test), k)
 
@@ -113,6 +115,19 @@ def test_a_test_row_that_distorts_the_overall_scale_costs_no_recall(searched_alo
     X[0, :2] *= 1000
     train, _, graph, _ = search(X, np.arange(1500) % 5 == 0, "minmax", 10, "approximate")
     assert searched_alone and recall(graph.distances, train) > 0.95
+
+
+@pytest.mark.parametrize("method", ["exact", "approximate"])
+def test_text_whose_features_differ_from_fold_to_fold(method):
+    rng = np.random.default_rng(0)
+    texts = [" ".join(f"word{n}" for n in rng.zipf(1.5, size=6)) for _ in range(100)]
+    data = read(pd.DataFrame({"note": texts, "label": ["a", "b"] * 50}), text="note", candidates="label")
+    train, test, graph, found = search(
+        sparse.csr_array(data.X), np.arange(100) % 5 == 0, "none", 3, method, schema=data.schema
+    )
+    if method == "exact":
+        assert_exact(train, test, graph, found, 3)
+    assert recall(graph.distances, train.toarray().astype(float)) > 0.9
 
 
 def test_other_rows_and_other_queries_are_searched_for_themselves():
