@@ -65,19 +65,23 @@ def plsvm(X: np.ndarray, Y: np.ndarray, X_test: np.ndarray) -> np.ndarray:
 
 
 def clpl(X: np.ndarray, Y: np.ndarray, X_test: np.ndarray) -> np.ndarray:
-    """L-BFGS on the matrix form, with the product's cost and tolerance."""
+    """L-BFGS on the matrix form, with the product's cost, tolerance and whitening."""
     cost, Z = 10 / X.var(axis=0).sum(), _with_constant(X, X.mean(axis=0))
-    shares, others = Y / Y.sum(axis=1, keepdims=True), 1.0 - Y
+    values, vectors = np.linalg.eigh(Z.T @ Z)
+    scales = (1 / cost + 2 * np.maximum(values, 0)) ** -0.5
+    whitening = vectors * scales
+    Z, shares, others = Z @ whitening, Y / Y.sum(axis=1, keepdims=True), 1.0 - Y
 
-    def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        scores = Z @ weights.reshape(Y.shape[1], -1).T
+    def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        weights = flat.reshape(Y.shape[1], -1)
+        scores, penalty = Z @ weights.T, weights * scales**2 / cost
         short, over = np.maximum(1 - np.einsum("iq,iq->i", shares, scores), 0), np.maximum(1 + scores, 0) * others
-        gradient = weights + 2 * cost * ((over - shares * short[:, None]).T @ Z).ravel()
-        return weights @ weights / 2 + cost * (short @ short + np.vdot(over, over)), gradient
+        gradient = penalty + 2 * (over - shares * short[:, None]).T @ Z
+        return np.vdot(weights, penalty) / 2 + short @ short + np.vdot(over, over), gradient.ravel()
 
     start = np.zeros(Y.shape[1] * Z.shape[1])
     weights = minimize(objective, start, jac=True, method="L-BFGS-B", options={"ftol": 1e-8, "maxiter": 1000}).x
-    return _with_constant(X_test, X.mean(axis=0)) @ weights.reshape(Y.shape[1], -1).T
+    return _with_constant(X_test, X.mean(axis=0)) @ whitening @ weights.reshape(Y.shape[1], -1).T
 
 
 def ipal(X: np.ndarray, Y: np.ndarray, X_test: np.ndarray) -> np.ndarray:

@@ -11,8 +11,13 @@ INTRINSIC_DIMENSION = 20
 _PIECE = 2**14
 
 
-def pieces(n_rows: int, n_features: int = 500, n_labels: int = 81, seed: int = 0) -> Iterator[dict[str, np.ndarray]]:
-    """Rows from 200 overlapping clusters of unequal size, in random order, with three false candidates each."""
+def pieces(
+    n_rows: int, n_features: int = 500, n_labels: int = 81, tie: float = 0.4, seed: int = 0
+) -> Iterator[dict[str, np.ndarray]]:
+    """Rows from 200 overlapping clusters of unequal size, in random order, with three false candidates each.
+
+    A label is true if it suits the row within `tie` of the best.
+    """
     world = np.random.default_rng(seed)
     centers = world.normal(size=(200, INTRINSIC_DIMENSION))
     shares = 1 / np.arange(5, 205)
@@ -25,7 +30,7 @@ def pieces(n_rows: int, n_features: int = 500, n_labels: int = 81, seed: int = 0
         latent = centers[rng.choice(200, size=n, p=shares / shares.sum())] + rng.normal(size=(n, INTRINSIC_DIMENSION))
         X = latent.astype(np.float32) @ mixing + 0.1 * rng.standard_normal((n, n_features), dtype=np.float32)
         affinity = latent @ directions - rarity
-        truth = (affinity >= affinity.max(axis=1, keepdims=True) - 0.4).astype(np.int8)
+        truth = (affinity >= affinity.max(axis=1, keepdims=True) - tie).astype(np.int8)
         yield {"X": X, "truth": truth, "candidates": noise.false_labels(truth, 3, rng).astype(np.int8)}
 
 
@@ -34,12 +39,16 @@ def in_memory(n_rows: int, n_features: int = 500) -> dict[str, np.ndarray]:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def as_store(location: Location, n_rows: int) -> Store:
-    """The last tenth of the rows is the test part."""
+def as_store(
+    location: Location, n_rows: int, n_features: int, *, folds: int, one_fold: bool = False, single_label: bool = False
+) -> Store:
+    """The folds are equal stretches of the rows. With `one_fold`, only the last is ever tested."""
 
     def marked() -> Iterator[dict[str, np.ndarray]]:
-        for start, piece in zip(range(0, n_rows, _PIECE), pieces(n_rows), strict=True):
-            yield piece | {"is_test": start + np.arange(len(piece["X"])) >= n_rows - n_rows // 10}
+        made = pieces(n_rows, n_features, *((20, 0.0) if single_label else ()))
+        for start, piece in zip(range(0, n_rows, _PIECE), made, strict=True):
+            fold = (start + np.arange(len(piece["X"]))) * folds // n_rows
+            yield piece | ({"is_test": fold == folds - 1} if one_fold else {"folds": fold.astype(str).astype(object)})
 
-    description = {"label_names": [f"tag{n}" for n in range(81)], "feature_names": None, "schema": None, "notes": []}
-    return write_store(location, marked(), description)
+    names = [f"tag{n}" for n in range(20 if single_label else 81)]
+    return write_store(location, marked(), {"label_names": names, "feature_names": None, "schema": None, "notes": []})

@@ -1,14 +1,13 @@
 """What the benchmarks share: clocks, a local cluster, and finding the public data."""
 
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from dask.utils import key_split
-from distributed import Client, get_task_stream
+import psutil
+from distributed import Client
 
 from shortlist_pipeline._cluster import ClusterConfig, connect
 
@@ -24,19 +23,21 @@ def best_of(repeats: int, *works: Callable[[], Any]) -> list[float]:
     return [min(times) for times in zip(*([timed(work)[0] for work in works] for _ in range(repeats)), strict=True)]
 
 
+def cpu_seconds() -> float:
+    """Of this process and its living descendants, such as a local cluster's workers."""
+    own = psutil.Process()
+    return sum(sum(process.cpu_times()[:2]) for process in (own, *own.children(recursive=True)))
+
+
+def cpu_timed(work: Callable[[], Any]) -> tuple[float, Any]:
+    start = cpu_seconds()
+    result = work()
+    return cpu_seconds() - start, result
+
+
 def local_client(workers: int, memory: str = "auto") -> AbstractContextManager[Client]:
     """The cluster that a command would start."""
     return connect(ClusterConfig(workers=workers, memory=memory))
-
-
-@contextmanager
-def task_seconds(client: Client) -> Iterator[Counter[str]]:
-    """The workers' time by the name of the task, filled in on leaving."""
-    seconds: Counter[str] = Counter()
-    with get_task_stream(client) as stream:
-        yield seconds
-    for task in stream.data:
-        seconds[key_split(task["key"])] += sum(part["stop"] - part["start"] for part in task["startstops"])
 
 
 def find(data: Path, name: str) -> Path:

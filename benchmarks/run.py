@@ -1,8 +1,8 @@
-"""Measure the figures of docs/performance.md. Nothing else should be running.
+"""Measure the figures of docs/performance.md. Wall-clock figures need a machine on which nothing else runs.
 
-    python benchmarks/run.py --data DIR [kernels] [neighbors] [sweep] [scale]
+    python benchmarks/run.py [--data DIR] [--release PYTHON] [PART ...]
 
-DIR holds the public data sets at any depth; parts that need it are left out without it. `scale` needs 60 GB of disk
+DIR holds the public data sets at any depth; parts that need it are left out without it. `growth` needs 60 GB of disk
 in the temporary folder.
 """
 
@@ -10,37 +10,37 @@ import argparse
 import os
 import platform
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import kernels
 import neighbors
 import scale
 import sweeps
 
-PARTS = ("kernels", "neighbors", "sweep", "scale")
-
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help="by default, all")
     parser.add_argument("--data", type=Path)
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="a new folder for the sweeps' runs")
+    parser.add_argument("--release", metavar="PYTHON", help="an interpreter with an earlier release, to compare with")
+    parser.add_argument("--size", type=float, default=1.0, help="the share of the rows of generated data to use")
+    parser.add_argument("--configurations", type=int, default=28, help="how many of CIMAP's noise settings to use")
     options = parser.parse_args()
-    if unknown := set(options.parts) - set(PARTS):
-        parser.error(f"there is no part {unknown.pop()!r}; choose from {', '.join(PARTS)}")
-    parts = options.parts or PARTS
-    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
-    with TemporaryDirectory(prefix="shortlist-benchmark-") as scratch:
-        if "kernels" in parts:
-            kernels.hale_round()
-        if "kernels" in parts and options.data:
-            kernels.ipal(options.data)
-        if "neighbors" in parts:
-            neighbors.auto_rule()
-        if "sweep" in parts and options.data:
-            sweeps.cimap_uci(options.data.resolve(), options.keep or Path(scratch))
-        if "scale" in parts:
-            scale.scale(Path(scratch))
+    data, release, size = options.data and options.data.resolve(), options.release, options.size
+    parts = {
+        "kernels": lambda: (kernels.hale_round(), data and kernels.ipal(data)),
+        "neighbors": neighbors.auto_rule,
+        "sweep": lambda: data and sweeps.cimap_uci(data, options.configurations),
+        "fit": lambda: scale.one_fit(size),
+        "folds": lambda: scale.hale_folds(release, size),
+        "scaled-folds": lambda: scale.hale_folds(release, size, "standard"),
+        "noise": lambda: scale.cimap_configurations(release, size, options.configurations),
+        "growth": lambda: scale.growth(size),
+    }
+    if unknown := set(options.parts) - set(parts):
+        parser.error(f"there is no part {unknown.pop()!r}; choose from {', '.join(parts)}")
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}", flush=True)
+    for part in options.parts or parts:
+        parts[part]()
 
 
 if __name__ == "__main__":

@@ -1,126 +1,91 @@
-"""HALE and CIMAP at NUS-WIDE's shape and at ten times that, on two workers of 2 GB each."""
+"""Block-wise sweeps on two workers of 2 GB each, against an earlier release and against pynndescent alone."""
 
-import os
-import re
-import shutil
+import json
 import subprocess
 import sys
-from collections import Counter
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
-import numpy as np
-import pandas as pd
-from distributed import Client
-from sklearn.neighbors import NearestNeighbors
+from threadpoolctl import threadpool_limits
 
 import generated
-from measuring import local_client, task_seconds, timed
-from shortlist._blocks import fixed_spans
-from shortlist._learners.hale import match, row_graph
-from shortlist._numerics.reconstruction import convex_weights, reconstruct, vote
-from shortlist.metrics import average_precision
-from shortlist.neighbors._index import Graph
-from shortlist_pipeline import run_sweep
-from shortlist_pipeline._store import Location, Store, open_store, write_store
+import replay
+import shortlist
+from measuring import cpu_timed
+from sweeps import configurations
 
 NUS_WIDE_ROWS = 133_441
+HALE = {"learners": ["hale"], "task": "partial-multi-label", "noise": [{"r": 1}, {"r": 3}]}
 
 
-def _peak_gigabytes() -> float:
-    """This process's high-water mark. Linux only."""
-    return int(re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / 1e9
-
-
-def _hale(store: Store, scratch: Path, client: Client) -> tuple[float, pd.Series]:
-    spec = {"datasets": [{"path": str(store.location)}], "learners": ["hale"], "task": "partial-multi-label"}
-    seconds, results = timed(lambda: run_sweep(spec, scratch / "hale", client=client))
-    shutil.rmtree(scratch / "hale")
-    if results["status"].item() != "ok":
-        raise SystemExit(results["error"].item())
-    return seconds, results.iloc[0]
-
-
-def _cimap(store: Store, scratch: Path, client: Client) -> tuple[float, int]:
-    """On a copy without the truth, since CIMAP takes one of each row's candidates to be true."""
-    blocks = fixed_spans(store.n_rows, store.X.row_bytes)
-    pieces = ({"X": store.X[span], "candidates": store.candidates[span]} for span in blocks)
-    store, out = write_store(Location(scratch / "given.zarr"), pieces, vars(store)), scratch / "balanced.zarr"
-    command = [
-        "rebalance",
-        str(store.location),
-        "--sampling",
-        "smote",
-        "--out",
-        out,
-        "--scheduler",
-        client.scheduler.address,
-    ]
-    seconds, _ = timed(
-        lambda: subprocess.run(
-            [sys.executable, "-m", "shortlist_pipeline", *command], check=True, stdout=subprocess.DEVNULL
-        )
+def sweep(label: str, python: str, spec: dict[str, Any], *, record: bool = False, **data: Any) -> dict[str, Any]:
+    with TemporaryDirectory() as folder:
+        job, result = Path(folder, "job.json"), Path(folder, "result.json")
+        job.write_text(json.dumps({"spec": spec, "data": data, "record": record}))
+        subprocess.run([python, Path(__file__).with_name("one_sweep.py"), job, result], check=True)
+        found = json.loads(result.read_text())
+    print(
+        "{label}, {fits} fits: {seconds:.0f} s, {cpu:.0f} CPU s of which {driver_cpu:.0f} in the driver, {tasks:,} "
+        "tasks, workers busy {busy:.0%}\n  least recall {recall:.3f}; in the last fold {last_fold}\n  no worker killed "
+        "or paused: {undisturbed}; peaks in GB: worker {worker_gigabytes:.2f}, driver {driver_gigabytes:.2f}, scratch "
+        "{scratch_gigabytes:.2f}".format(label=label, **found)
     )
-    n_rows = open_store(out).n_rows
-    shutil.rmtree(out)
-    store.location.remove()
-    return seconds, n_rows
+    print("  seconds in tasks:", ", ".join(f"{name} {seconds:.0f}" for name, seconds in found["stages"].items()))
+    return found
 
 
-def _exact(store: Store) -> tuple[float, float]:
-    """The seconds of scikit-learn's search alone, and HALE's average precision on the neighbours that it finds."""
-    n = int((~store.is_test[:]).sum())
-    X, X_test = store.X[:n], store.X[n:]
-    search = NearestNeighbors(n_neighbors=10, n_jobs=-1).fit(X)
-    seconds, ((distances, indices), (_, near)) = timed(lambda: (search.kneighbors(), search.kneighbors(X_test)))
-    P, _ = match(
-        row_graph(Graph(indices, distances.astype(np.float64))), store.candidates[:n], None, max_iter=5, tol=1e-6
+def _compare(ours: dict[str, Any], theirs: dict[str, Any]) -> None:
+    """The release shares nothing between folds, so its time for each fit does not depend on their number."""
+    wall, cpu = (theirs[name] / theirs["fits"] / (ours[name] / ours["fits"]) for name in ("seconds", "cpu"))
+    print(f"For each fit the release takes {wall:.2f} times as long, and {cpu:.2f} times the CPU time", flush=True)
+
+
+def hale_folds(release: str | None, size: float, scale: str = "none") -> None:
+    data, spec = {"n_rows": int(size * NUS_WIDE_ROWS), "n_features": 500, "folds": 10}, HALE | {"scale": scale}
+    ours = sweep(f"HALE, ten folds, scale {scale}", sys.executable, spec, record=True, **data)
+    replay.report(ours["record"])
+    if release:
+        _compare(ours, sweep("The release on the last fold", release, spec, one_fold=True, **data))
+
+
+def cimap_configurations(release: str | None, size: float, n_configurations: int) -> None:
+    data = {"n_rows": int(size * 200_000), "n_features": 32, "folds": 3, "single_label": True}
+    noise = configurations(n_configurations)
+    spec = {"learners": ["plknn"], "samplers": ["smote"], "task": "partial-label", "noise": noise}
+    ours = sweep("CIMAP-SMOTE and PL-KNN, three folds", sys.executable, spec, **data)
+    if release:
+        sample = spec | {"noise": noise[:2]}
+        _compare(ours, sweep("The release on the last fold", release, sample, one_fold=True, **data))
+
+
+def growth(size: float) -> None:
+    """One fit with a tenth of the rows to test, at one and at ten million rows."""
+    spec, sizes = HALE | {"noise": [{"r": 3}]}, (int(size * 1e6), int(size * 1e7))
+    small, large = (
+        sweep(f"HALE, {n:,} x 100", sys.executable, spec, n_rows=n, n_features=100, folds=10, one_fold=True)
+        for n in sizes
     )
-    scores = vote("vote", near, reconstruct(convex_weights, X_test, X, near), P)
-    return seconds, average_precision(store.truth[n:], scores)
+    wall, cpu = (large[name] / small[name] / 10 for name in ("seconds", "cpu"))
+    print(f"At ten times the rows, each takes {wall:.2f} times as long, and {cpu:.2f} times the CPU time")
 
 
-def _show_longest(stages: Counter[str]) -> None:
-    longest = ", ".join(f"{name} {seconds:.0f}" for name, seconds in stages.most_common(12))
-    print(f"  {stages.total():.0f} s in tasks: {longest}", flush=True)
+def one_fit(size: float) -> None:
+    """In memory, on one thread."""
+    from pynndescent import NNDescent
 
+    data = generated.in_memory(int(size * NUS_WIDE_ROWS))
+    X, Y = data["X"], data["candidates"]
 
-def scale(scratch: Path) -> None:
-    stores = [generated.as_store(Location(scratch / f"{times}.zarr"), times * NUS_WIDE_ROWS) for times in (1, 10)]
-    with local_client(2, "2GB") as client:
-        workers = client.run(os.getpid)
-        print(
-            f"HALE, {NUS_WIDE_ROWS:,} rows, first run on new workers: {_hale(stores[0], scratch, client)[0]:.0f} s",
-            flush=True,
-        )
-        times, fits = [], []
-        for store in stores:
-            with task_seconds(client) as stages:
-                seconds, fit = _hale(store, scratch, client)
-            print(
-                f"HALE, {store.n_rows:,} rows, warm: {seconds:.1f} s, recall@10 {fit.neighbor_recall:.3f}, "
-                f"average precision {fit.average_precision:.4f}",
-                flush=True,
-            )
-            _show_longest(stages)
-            with task_seconds(client) as stages:
-                rebalancing, n_rows = _cimap(store, scratch, client)
-            print(
-                f"CIMAP-SMOTE, {store.n_rows:,} rows to {n_rows:,}, written as a store: {rebalancing:.1f} s", flush=True
-            )
-            _show_longest(stages)
-            times.append(np.array([seconds, rebalancing, seconds + rebalancing]))
-            fits.append(fit)
-        print(
-            "Ten times the rows take {:.1f} (HALE), {:.1f} (CIMAP) and {:.1f} (both) times as long".format(
-                *times[1] / times[0]
-            )
-        )
-        print(f"  the same worker processes as at the start: {client.run(os.getpid) == workers}")
-        print(
-            f"  peak memory: workers {max(client.run(_peak_gigabytes).values()):.2f} GB, "
-            f"client {_peak_gigabytes():.2f} GB",
-            flush=True,
-        )
-    seconds, precision = _exact(stores[0])
-    print(f"scikit-learn's exact search alone: {seconds:.0f} s, {seconds / times[0][0]:.1f} times HALE's")
-    print(f"  average precision with it {precision:.4f}; ours differs by {fits[0].average_precision - precision:+.4f}")
+    def hale(n_rows: int) -> float:
+        n = n_rows - n_rows // 10
+        model = shortlist.HALE(neighbors="approximate", random_state=0).fit(X[:n], Y[:n])
+        model.decision_function(X[n:n_rows])
+        return model.neighbor_recall_
+
+    with threadpool_limits(1):
+        hale(10_000)
+        ours, recall = cpu_timed(lambda: hale(len(X)))
+        theirs, _ = cpu_timed(lambda: NNDescent(X, n_neighbors=30, random_state=0, n_jobs=1).neighbor_graph)
+    print(f"HALE's fit and prediction, {len(X):,} x 500: {ours:.1f} CPU s, recall {recall:.3f}")
+    print(f"  pynndescent's graph of 30 alone: {theirs:.1f} CPU s; ours takes {ours / theirs:.2f} times that")

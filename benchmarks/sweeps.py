@@ -1,74 +1,72 @@
-"""The preset `cimap-uci` on two workers and on one, against a loop that does each fit from scratch."""
+"""The preset `cimap-uci` on two workers, against the loop that a competent user would write."""
 
-import subprocess
-import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+from ruamel.yaml import YAML
 from sklearn.metrics import precision_recall_fscore_support
 from sklearn.preprocessing import MinMaxScaler
 from threadpoolctl import threadpool_limits
 
 import baselines
 import shortlist
-from measuring import find, local_client, task_seconds
+from measuring import cpu_timed, find, local_client, timed
+from shortlist_pipeline import run_sweep
+from shortlist_pipeline._sweep.presets import preset_text
 
-SAMPLE_PER_METHOD = 4  # of the 280 fits for each data set, sampler and learner
+SAMPLED_SETS = 4  # training sets that the loop does for each data set and sampler
+NOISE = [{"p": p / 10, "r": r} for p in range(1, 8) for r in (1, 2, 3)]
+NOISE += [{"p": 1.0, "r": 1, "epsilon": epsilon / 10} for epsilon in range(1, 8)]
 
 
-def _from_scratch(path: Path, fits: list[dict]) -> float:
-    """The seconds that these fits take in a plain loop. Reading is not counted, and it does not compute MAUC."""
+def configurations(count: int) -> list[dict]:
+    """Some of the CIMAP paper's 28, spread evenly."""
+    return [NOISE[at * 11 % len(NOISE)] for at in range(count)]
+
+
+def _loop(path: Path, training_sets: list[dict]) -> float:
+    """The CPU seconds for four learners on each set, which is over-sampled once. Reading and MAUC are not counted."""
     data = shortlist.read(path, truth=-1, drop=[0], max_imbalance=50)
     y, folds = data.truth.argmax(axis=1), shortlist.model_selection.assign_folds(len(data.X))
-    start = time.perf_counter()
-    with threadpool_limits(1):
-        for fit in fits:
-            epsilon, test = None if np.isnan(fit["epsilon"]) else fit["epsilon"], folds == fit["fold"]
-            Y = shortlist.noise.partial_labels(y, fit["p"], int(fit["r"]), epsilon, random_state=0)[~test]
-            scaler = MinMaxScaler().fit(data.X[~test])
-            X = scaler.transform(data.X[~test])
-            if fit["sampler"] != "none":
-                X, Y = baselines.cimap(X, Y, fit["sampler"], np.random.default_rng(0))
-            scores = baselines.LEARNERS[fit["learner"]](X, Y, scaler.transform(data.X[test]))
-            precision_recall_fscore_support(y[test], scores.argmax(axis=1), average="macro", zero_division=0)
-    return time.perf_counter() - start
+    start = time.process_time()
+    for each in training_sets:
+        epsilon, test = None if np.isnan(each["epsilon"]) else each["epsilon"], folds == each["fold"]
+        Y = shortlist.noise.partial_labels(y, each["p"], int(each["r"]), epsilon, random_state=0)[~test]
+        scaler = MinMaxScaler().fit(data.X[~test])
+        X, X_test = scaler.transform(data.X[~test]), scaler.transform(data.X[test])
+        if each["sampler"] != "none":
+            X, Y = baselines.cimap(X, Y, each["sampler"], np.random.default_rng(0))
+        for learner in baselines.LEARNERS.values():
+            predicted = learner(X, Y, X_test).argmax(axis=1)
+            precision_recall_fscore_support(y[test], predicted, average="macro", zero_division=0)
+    return time.process_time() - start
 
 
 def _loop_seconds(results: pd.DataFrame, data: Path) -> float:
-    """The loop's time for all fits if it were split perfectly over two processes, from an even sample."""
-    sample = results.groupby(["dataset", "sampler", "learner"]).sample(SAMPLE_PER_METHOD, random_state=0)
-    with ProcessPoolExecutor(2, mp_context=get_context("spawn")) as pool:
-        halves = [
-            pool.submit(_from_scratch, find(data, f"{name}.data"), fits[half::2].to_dict("records"))
-            for name, fits in sample.groupby("dataset")
-            for half in (0, 1)
-        ]
-        return sum(half.result() for half in halves) * len(results) / len(sample) / 2
+    """For all fits, from an even sample."""
+    training_sets = results.drop_duplicates(["dataset", "noise", "fold", "sampler"])
+    sample = training_sets.groupby(["dataset", "sampler"]).sample(SAMPLED_SETS, random_state=0)
+    with threadpool_limits(1):
+        seconds = sum(
+            _loop(find(data, f"{name}.data"), own.to_dict("records")) for name, own in sample.groupby("dataset")
+        )
+    return seconds * len(training_sets) / len(sample)
 
 
-def _sweep(data: Path, out: Path, workers: int) -> tuple[float, float]:
-    """The seconds from the cluster's start to the report, and the share of them that the workers spent in tasks."""
-    start = time.perf_counter()
-    with local_client(workers) as client, task_seconds(client) as busy:
-        command = ["sweep", "cimap-uci", "--data", data, "--out", out, "--scheduler", client.scheduler.address]
-        subprocess.run([sys.executable, "-m", "shortlist_pipeline", *command], check=True, capture_output=True)
-        seconds = time.perf_counter() - start
-    return seconds, busy.total() / workers / seconds
-
-
-def cimap_uci(data: Path, scratch: Path) -> None:
-    two, busy = _sweep(data, scratch / "cimap-uci", 2)
-    results = pd.read_parquet(scratch / "cimap-uci/results.parquet")
-    print(f"cimap-uci, {len(results):,} fits: {two:.0f} s on two workers, busy {busy:.0%} of the time", flush=True)
+def cimap_uci(data: Path, n_configurations: int) -> pd.DataFrame:
+    spec = YAML(typ="safe").load(preset_text("cimap-uci"))
+    spec["noise"] = configurations(n_configurations)
+    with TemporaryDirectory() as scratch, local_client(2) as client:
+        glass = spec | {"datasets": spec["datasets"][:1], "noise": spec["noise"][:1]}
+        run_sweep(glass, Path(scratch, "warm-up"), data=data, client=client)
+        seconds, (cpu, results) = timed(
+            lambda: cpu_timed(lambda: run_sweep(spec, Path(scratch, "run"), data=data, client=client))
+        )
+    print(f"cimap-uci, {len(results):,} fits and the report on two warm workers: {seconds:.0f} s, {cpu:.0f} CPU s")
     loop = _loop_seconds(results, data)
-    print(f"  a loop from scratch on two processes: {loop:.0f} s, {loop / two:.1f} times as long", flush=True)
-    one, _ = _sweep(data, scratch / "cimap-uci-one", 1)
-    times = ["fit_seconds", "predict_seconds"]
-    same = results.drop(columns=times).equals(
-        pd.read_parquet(scratch / "cimap-uci-one/results.parquet").drop(columns=times)
-    )
-    print(f"  one worker: {one:.0f} s, {one / two:.2f} times as long; the same table: {same}")
+    print(f"  the loop: {loop:.0f} CPU s, {loop / cpu:.1f} times as much")
+    print(f"  split perfectly over two cores, it would take {loop / 2 / seconds:.1f} times as long", flush=True)
+    return results
