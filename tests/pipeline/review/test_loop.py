@@ -100,3 +100,16 @@ def test_lists_are_an_estimate_until_an_audit_guarantees_them(truth):
     assert "taught the answers of 200" in refused(f"{predict.replace('model', 'taught')} --audit sample.csv")
     with pytest.raises(InputError, match="taught the answers of 200"):
         shortlist_pipeline.load_model("taught").predict_set(new, audited=audited)
+
+
+def test_answers_count_the_same_on_a_cluster(truth, shared_cluster):
+    truth.sample(40, random_state=0).rename("answer").replace("owl", "nightjar").to_csv("answers.csv")
+    truth.sample(60, random_state=1).rename("answer").to_csv("sample.csv")
+    ok(f"fit {BIRDS} --learner plknn --scale standard --out model")
+    for command in (
+        f"clean {BIRDS} --learner plknn --scale standard --corrections answers.csv --keep habitat",
+        "predict model birds.csv --coverage 0.8 --audit sample.csv",
+    ):
+        ok(f"{command} --out here.csv --force")
+        ok(f"{command} --out there.csv --force --cluster {shared_cluster.file} --chunk-rows 64")
+        pd.testing.assert_frame_equal(table("there.csv"), table("here.csv"), atol=1e-4)
