@@ -1,7 +1,10 @@
 from pathlib import Path
 
 import pytest
+from distributed import Client
 from hypothesis import HealthCheck, settings
+
+from support.clusters import Cluster
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
@@ -23,3 +26,17 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the public data sets are not in ../shared/data, and may not be redistributed")
     return folder
+
+
+@pytest.fixture(scope="session")
+def shared_cluster(tmp_path_factory):
+    """Two real workers for the tests that leave a cluster as they found it."""
+    with Cluster(tmp_path_factory.mktemp("cluster"), 2) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def shared_client(shared_cluster):
+    with Client(shared_cluster.address, set_as_default=False) as client:
+        client.wait_for_workers(2)
+        yield client

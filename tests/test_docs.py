@@ -27,7 +27,7 @@ def examples(page):
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_examples_run(page, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    (tmp_path / "cluster.yaml").write_text("workers: 2\ndashboard: 127.0.0.1:0\n")
+    (tmp_path / "cluster.yaml").write_text("workers: 1\ndashboard: 127.0.0.1:0\n")
     variables = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     for kind, code in examples(page):
         command = ["bash", "-e", "-c", code] if kind == "sh" else [sys.executable, "-c", code]

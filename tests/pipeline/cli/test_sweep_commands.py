@@ -13,10 +13,10 @@ import pytest
 from click.testing import CliRunner
 
 from shortlist_pipeline._cli import main
-from shortlist_pipeline._cli.options import parse_settings
 from shortlist_pipeline._sweep.api import dry_run
 from shortlist_pipeline._sweep.demo import write_demo
 from shortlist_pipeline._sweep.spec.request import load_request
+from shortlist_pipeline._training.methods import as_settings
 from support.clusters import TESTS
 from support.sweeps import bird_spec, run, shortlist, spec_file
 
@@ -133,7 +133,7 @@ def test_bad_input_is_one_message_and_status_2(birds, tmp_path, arguments, messa
 
 def test_settings_are_read_as_in_a_spec():
     pairs = ("a=5", "b=1e-6", "c=true", "d=no", "e=[5, 10]", "f=null", "g=x=y")
-    assert parse_settings(pairs) == {"a": 5, "b": 1e-6, "c": True, "d": "no", "e": [5, 10], "f": None, "g": "x=y"}
+    assert as_settings(pairs) == {"a": 5, "b": 1e-6, "c": True, "d": "no", "e": [5, 10], "f": None, "g": "x=y"}
 
 
 def test_the_demo_has_the_28_configurations_and_learns(tmp_path):
