@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.exceptions import DataConversionWarning
 from sklearn.metrics import get_scorer, make_scorer
-from sklearn.model_selection import GridSearchCV, cross_val_predict
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -18,8 +18,8 @@ from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import ThreadpoolController
 
-from shortlist import CIMAP, HALE, PLKNN, InputError, _resources
-from shortlist._learners import two_classes
+from shortlist import CIMAP, HALE, PLKNN, InputError, Majority, _resources, candidate_matrix
+from shortlist._learners import callers
 from shortlist._registry import ESTIMATORS
 from shortlist.metrics import covering_rate
 from support.estimators import quick
@@ -59,7 +59,7 @@ def test_scikit_learns_own_checks(estimator, check, monkeypatch):
             check(estimator)
         if failures is not SINGLE_LABEL_FAILURES:
             return
-        monkeypatch.setattr(two_classes, "_WANTING_ONE_SCORE", {check.func.__module__})
+        monkeypatch.setattr(callers, "_WANTING_ONE_SCORE", {check.func.__module__})
         if "normalize" in estimator.get_params():  # unit length would leave these checks' two features only one
             estimator = clone(estimator).set_params(normalize=False, soft_vote=True)
     check(estimator)
@@ -85,6 +85,39 @@ def test_users_own_code_gets_a_column_for_each_of_two_classes():
     thirds = np.arange(9) // 3
     rows = 10 * thirds[:, None] + np.arange(9)[:, None]
     assert (OneVsRestClassifier(PLKNN(2)).fit(rows, thirds).predict(rows) == thirds).all()
+
+
+SETS = [frozenset(names) for names in ("a", "bc", "ab", "c", "ac", "b", "a", "bc")]
+MARKS = candidate_matrix(SETS)[0]
+
+
+@pytest.mark.parametrize("labels", [MARKS, 2 * MARKS - 1, pd.DataFrame(MARKS, columns=list("abc")), list("abcabcab")])
+def test_cross_val_predict_agrees_with_a_loop_over_the_folds(labels):
+    Y, folds = candidate_matrix(labels)[0], KFold(2)
+    expected = [PLKNN(2).fit(X[train], Y[train]).predict_proba(X[test]) for train, test in folds.split(X)]
+    with warnings.catch_warnings(action="error"):
+        assert np.array_equal(
+            cross_val_predict(PLKNN(2), X, labels, cv=folds, method="predict_proba"), np.vstack(expected)
+        )
+
+
+@pytest.mark.parametrize(
+    ("learner", "labels", "harm"),
+    [
+        (PLKNN(2), SETS, "takes sets of candidates for other labels"),
+        (PLKNN(2), [("a", "c"), ("b", "d")] * 4, "takes sets of candidates for other labels"),
+        (PLKNN(2), MARKS | [0, 1, 0], "erases the label 1"),
+        (Majority(), np.array([[0, -1], [1, 1], [0, 0], [1, 0]] * 2), "numbers each source's labels differently"),
+    ],
+)
+def test_labels_that_cross_val_predict_would_garble_are_warned_of(learner, labels, harm):
+    pipeline = make_pipeline(StandardScaler(), learner)
+    for estimator in (learner, pipeline, GridSearchCV(pipeline, {}, cv=2)):
+        # As an error, the warning also shows that it comes before any fit is sent to another process.
+        with warnings.catch_warnings(action="error"), pytest.raises(UserWarning, match=harm):
+            cross_val_predict(estimator, X, labels, cv=KFold(2), method="predict_proba", n_jobs=2)
+    with warnings.catch_warnings(action="error"):
+        assert len(cross_val_predict(pipeline, X, labels, cv=KFold(2))) == len(X)
 
 
 def test_a_frame_with_unsorted_columns_is_warned_of():

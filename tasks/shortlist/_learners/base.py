@@ -29,7 +29,7 @@ from shortlist._blocks import (
 )
 from shortlist._errors import InputError
 from shortlist._inputs import check_answers, check_candidates, check_features
-from shortlist._learners.two_classes import caller_wants_one_score
+from shortlist._learners.callers import caller_wants_one_score, warn_if_labels_will_be_recoded
 from shortlist._numerics.candidates import best_candidate, on_candidates, threshold_candidates
 from shortlist._numerics.scores import ScoreKind, ToConfidence, likeliest, to_confidence, top_labels
 from shortlist._parameters import Constraint, check_parameters
@@ -171,6 +171,7 @@ class Learner(ClassifierMixin, BaseEstimator, ABC):
         return X
 
     def __sklearn_tags__(self) -> Any:
+        warn_if_labels_will_be_recoded(self._takes_votes)
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         # Every learner takes a matrix of candidates, but these tags also say what `predict` gives.
