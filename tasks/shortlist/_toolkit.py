@@ -1,5 +1,6 @@
 """What the pipeline uses of the library's learners, numerics and metrics, beyond their public names."""
 
+# ruff: noqa: F401
 from shortlist._inputs import as_features
 from shortlist._learners.base import DataShape, Learner, PartialLabelLearner
 from shortlist._memory import free_memory, memory_limit
@@ -23,44 +24,3 @@ from shortlist._votes.votes import Votes
 from shortlist.metrics import _rows as row_metrics
 from shortlist.neighbors._folds import FoldSearch
 from shortlist.neighbors._index import POOR_RECALL
-
-__all__ = [
-    "DECLARED",
-    "LEARNERS",
-    "NEIGHBORS",
-    "NONE",
-    "POOR_RECALL",
-    "SCALES",
-    "VOTE_LEARNERS",
-    "DataShape",
-    "FoldSearch",
-    "Learner",
-    "PartialLabelLearner",
-    "Preparation",
-    "Votes",
-    "as_features",
-    "best_candidate",
-    "conformal_cutoff",
-    "derive_seed",
-    "describe_sources",
-    "estimator_class",
-    "fingerprints",
-    "fit_preparation",
-    "free_memory",
-    "integer",
-    "memory_limit",
-    "named_lists",
-    "normalized",
-    "number",
-    "on_candidates",
-    "one_hot",
-    "one_of",
-    "row_maxima",
-    "row_metrics",
-    "short_lists",
-    "shuffled_positions",
-    "stored",
-    "summarize_features",
-    "threshold_candidates",
-    "to_confidence",
-]
