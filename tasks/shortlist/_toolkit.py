@@ -3,7 +3,6 @@
 # ruff: noqa: F401
 from shortlist._inputs import as_features
 from shortlist._learners.base import DataShape, Learner, PartialLabelLearner
-from shortlist._memory import free_memory, memory_limit
 from shortlist._numerics.candidates import (
     best_candidate,
     normalized,
@@ -17,6 +16,7 @@ from shortlist._parameters import NEIGHBORS, NONE, integer, number, one_of
 from shortlist._preparation import SCALES, Preparation, fit_preparation, summarize_features
 from shortlist._random import derive_seed, shuffled_positions
 from shortlist._registry import LEARNERS, VOTE_LEARNERS, estimator_class
+from shortlist._resources import free_memory, memory_limit
 from shortlist._short_lists import conformal_cutoff, fingerprints, named_lists, short_lists
 from shortlist._stored import DECLARED, stored
 from shortlist._votes.classifier import describe_sources

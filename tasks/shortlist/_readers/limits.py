@@ -1,7 +1,7 @@
 """How large an input may be, and how large a piece of it is held at once."""
 
 from shortlist._errors import InputError
-from shortlist._memory import free_memory
+from shortlist._resources import free_memory
 
 PIECE_BYTES = 32 * 2**20
 PART_BYTES = 256 * 2**20
