@@ -1,10 +1,10 @@
 """The values that a parameter may take, declared beside the estimator and checked before it is fitted."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf, isfinite
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -68,7 +68,12 @@ RANDOM_STATE = (
 COMMON = {"n_neighbors": integer(1), "neighbors": NEIGHBORS, "random_state": RANDOM_STATE}
 
 
-def check_parameters(estimator: Any, constraints: Mapping[str, Constraint]) -> None:
-    for name, constraint in {**COMMON, **constraints}.items():
-        if hasattr(estimator, name):
-            constraint.check(f"{type(estimator).__name__}: {name}", getattr(estimator, name))
+class Constrained:
+    """An estimator that declares the `_constraints` of its own parameters."""
+
+    _constraints: ClassVar[dict[str, Constraint]] = {}
+
+    def _check_parameters(self) -> None:
+        for name, constraint in (COMMON | self._constraints).items():
+            if hasattr(self, name):
+                constraint.check(f"{type(self).__name__}: {name}", getattr(self, name))

@@ -32,7 +32,7 @@ from shortlist._inputs import check_answers, check_candidates, check_features
 from shortlist._learners.callers import caller_wants_one_score, warn_if_labels_will_be_recoded
 from shortlist._numerics.candidates import best_candidate, on_candidates, threshold_candidates
 from shortlist._numerics.scores import ScoreKind, ToConfidence, likeliest, to_confidence, top_labels
-from shortlist._parameters import Constraint, check_parameters
+from shortlist._parameters import Constrained
 from shortlist._resources import require_memory, threads_for
 from shortlist._short_lists import check_coverage, conformal_cutoff, named_lists, short_lists
 
@@ -47,11 +47,10 @@ class DataShape(NamedTuple):
     candidates: float  # the number of ones in Y
 
 
-class Learner(ClassifierMixin, BaseEstimator, ABC):
+class Learner(ClassifierMixin, BaseEstimator, Constrained, ABC):
     """A learner writes `fit` and `_scores`, and declares its parameters' `_constraints`."""
 
     _task: str
-    _constraints: ClassVar[dict[str, Constraint]] = {}
     _blockwise: ClassVar[bool] = False  # whether `fit` and `_scores` take lazy rows
     _takes_votes: ClassVar[bool] = False  # whether `fit` takes who said what, in place of candidates
     _scores_are: ClassVar[ScoreKind] = "margins"
@@ -79,9 +78,6 @@ class Learner(ClassifierMixin, BaseEstimator, ABC):
     def _to_confidence(self) -> ToConfidence:
         """The function from a block of scores to `predict_proba`, or to the nearest thing that the learner has."""
         return to_confidence(self._scores_are, several=self._task != "partial-label")
-
-    def _check_parameters(self) -> None:
-        check_parameters(self, self._constraints)
 
     def decision_function(self, X: Any) -> Any:
         """Score every label for each row: an array of shape (n_rows, n_labels), larger meaning likelier.
@@ -252,15 +248,14 @@ class PartialLabelLearner(CandidateLearner):
     _task = "partial-label"
 
     def _transduction(self, confidence: Rows) -> Rows:
-        return map_rows(_best_names, confidence, args=(self.classes_,))
+        return self._named(map_rows(best_candidate, confidence))
 
     def predict(self, X: Any) -> Any:
         """The likeliest of `classes_` for each row; the first of them on a tie."""
-        return map_rows(_names, self._top_labels(X), args=(self.classes_,))
+        return self._named(self._top_labels(X))
 
-
-def _best_names(confidence: sparse.csr_array, classes: np.ndarray) -> np.ndarray:
-    return classes[best_candidate(confidence)]
+    def _named(self, columns: Rows) -> Rows:
+        return map_rows(_names, columns, args=(self.classes_,))
 
 
 def _names(columns: np.ndarray, classes: np.ndarray) -> np.ndarray:

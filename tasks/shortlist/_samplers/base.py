@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator
 from shortlist._blocks import Block, Rows, SparseRows, is_csr, is_lazy, map_blocks, row_bytes, spans, stack_rows
 from shortlist._errors import InputError
 from shortlist._inputs import check_candidates, check_features
-from shortlist._parameters import Constraint, check_parameters
+from shortlist._parameters import Constrained
 from shortlist._resources import threads_for
 
 MOST_BYTES_IN_MEMORY = 2**33
@@ -25,10 +25,9 @@ class NewRows(NamedTuple):
     origin: Rows  # the given row that each was made from
 
 
-class Sampler(BaseEstimator, ABC):
+class Sampler(BaseEstimator, Constrained, ABC):
     """A sampler writes `_assign` and `_replenish`, and perhaps `_target_sizes`."""
 
-    _constraints: ClassVar[dict[str, Constraint]] = {}
     _blockwise: ClassVar[bool] = True
 
     @abstractmethod
@@ -42,9 +41,6 @@ class Sampler(BaseEstimator, ABC):
     @abstractmethod
     def _replenish(self, X: Rows, Y: SparseRows, confidence: Rows, groups: np.ndarray, counts: np.ndarray) -> NewRows:
         """`counts[j]` new rows for each group j, in the order of the groups."""
-
-    def _check_parameters(self) -> None:
-        check_parameters(self, self._constraints)
 
     def fit(self, X: Any, y: Any) -> Self:
         """The same as `fit_resample`, keeping only the attributes."""

@@ -16,9 +16,9 @@ from shortlist._blocks import (
     map_blocks,
     map_rows,
     row_bytes,
+    runs,
     spans,
 )
-from shortlist._blocks.rows import runs
 from shortlist._numerics.candidates import best_candidate, on_candidates
 from shortlist._numerics.products import distance_weights
 from shortlist._numerics.reconstruction import vote
