@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.validation import check_array, validate_data
 
-from shortlist._blocks import Rows, SparseRows, collect, entry_rows, is_lazy, row_bytes, spans
+from shortlist._blocks import Block, Rows, SparseRows, collect, entry_rows, is_csr, is_lazy, row_bytes, spans
 from shortlist._errors import InputError
 from shortlist._labels import LabelForm, encode_candidates
 
@@ -22,19 +22,21 @@ def as_features(X: Any, name: str = "X", least_rows: int = 1) -> Rows:
     if is_lazy(X):
         return X
     if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _FLOATS and X.flags.c_contiguous):
-        try:
-            X = check_array(
-                X, accept_sparse="csr", dtype=_FLOATS, order="C", ensure_all_finite=False, ensure_min_samples=least_rows
-            )
-        except ValueError as error:
-            raise InputError(f"{name} must be a matrix of numbers, rows x features: {error}") from None
-    if sparse.issparse(X):
-        X = sparse.csr_array(X)
-        if not X.has_canonical_format:
-            X = X.copy()
-            X.sum_duplicates()
+        X = as_floats(X, name, order="C", ensure_all_finite=False, ensure_min_samples=least_rows)
+    if is_csr(X) and not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
     _require_finite(X, name)
     return X
+
+
+def as_floats(X: Any, name: str = "X", **checks: Any) -> Block:
+    """An array or a CSR array of floats. `checks` go to scikit-learn's `check_array`."""
+    try:
+        X = check_array(X, accept_sparse="csr", dtype=_FLOATS, **checks)
+    except ValueError as error:
+        raise InputError(f"{name} must be a matrix of numbers, rows x features: {error}") from None
+    return sparse.csr_array(X) if sparse.issparse(X) else X
 
 
 def _require_finite(X: Any, name: str) -> None:

@@ -10,10 +10,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
-from sklearn.utils.validation import check_array
 
 from shortlist._blocks import Rows, SparseRows, entry_rows, gather, is_lazy, map_blocks, row_bytes, spans
 from shortlist._errors import InputError
+from shortlist._inputs import as_floats
 from shortlist._labels import encode_candidates
 from shortlist._parameters import NONE, integer, number
 from shortlist._preparation import Preparation, fit_preparation
@@ -123,12 +123,7 @@ def confused_labels(X: Any, y: Any, r: int, *, p: float = 1.0, random_state: Any
     integer(0).check("r", r)
     number(0, 1).check("p", p)
     Y, form = encode_candidates(y)
-    if not is_lazy(X):
-        try:
-            X = check_array(X, accept_sparse="csr", dtype=(np.float64, np.float32), ensure_all_finite="allow-nan")
-        except ValueError as error:
-            raise InputError(f"X must be a matrix of numbers, rows x features: {error}") from None
-        X = sparse.csr_array(X) if sparse.issparse(X) else X
+    X = X if is_lazy(X) else as_floats(X, ensure_all_finite="allow-nan")
     (n, n_labels), seed = Y.shape, as_seed(random_state)
     if X.shape[0] != n:
         raise InputError(f"X has {X.shape[0]} rows, but y has {n}.")
