@@ -2,16 +2,15 @@
 
 from collections.abc import Callable
 from numbers import Number
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from shortlist._blocks import Block, to_dense
 from shortlist._errors import InputError
 from shortlist._labels import candidate_matrix
 from shortlist.metrics import _rows
-
-Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 _BLOCK_CELLS = 1 << 20
 
@@ -22,7 +21,7 @@ def column_names(table: Any) -> list[Any] | None:
     return None if names == list(range(len(names))) else names
 
 
-def score_matrix(scores: Any, name: str = "scores") -> Matrix:
+def score_matrix(scores: Any, name: str = "scores") -> Block:
     """Numbers, rows x labels. Infinities can be ranked, so only NaN is refused."""
     try:
         matrix = sparse.csr_array(scores) if sparse.issparse(scores) else np.asarray(scores)
@@ -38,7 +37,7 @@ def score_matrix(scores: Any, name: str = "scores") -> Matrix:
     return matrix
 
 
-def label_matrix(labels: Any, name: str) -> Matrix:
+def label_matrix(labels: Any, name: str) -> Block:
     """A 0/1 or -1/+1 matrix, in which a positive cell marks a label."""
     matrix = score_matrix(labels, name)
     cells = _stored(matrix)
@@ -67,14 +66,8 @@ def holds_names(labels: Any) -> bool:
     return array.dtype.kind in "US" or array.size == 0 or (array.dtype == object and isinstance(array.flat[0], str))
 
 
-def named_matrix(labels: Any, names: list[Any]) -> Matrix:
-    """The matrix of per-row label names, with a column for each of `names`. Other labels are dropped."""
-    matrix, found = candidate_matrix(labels)
-    return with_columns(sparse.csr_array(matrix), found.tolist(), names)
-
-
-def with_columns(matrix: Matrix, found: list[Any], names: list[Any]) -> Matrix:
-    """`matrix`, whose columns are `found`, rearranged to have the columns `names`."""
+def with_columns(matrix: Block, found: list[Any], names: list[Any]) -> Block:
+    """`matrix`, whose columns are `found`, rearranged to have the columns `names`. Other labels are dropped."""
     position = {label: column for column, label in enumerate(names)}
     shared = [column for column, label in enumerate(found) if label in position]
     if found and not shared:
@@ -87,7 +80,7 @@ def with_columns(matrix: Matrix, found: list[Any], names: list[Any]) -> Matrix:
     return (matrix > 0) @ moves
 
 
-def paired(reference: Any, name: str, output: Any, values: Matrix, output_name: str) -> Matrix:
+def paired(reference: Any, name: str, output: Any, values: Block, output_name: str) -> Block:
     """The label matrix `reference`, with the rows and columns of `values`, the checked form of `output`."""
     names = column_names(output)
     if holds_names(reference):
@@ -108,11 +101,11 @@ def paired(reference: Any, name: str, output: Any, values: Matrix, output_name: 
     return matrix
 
 
-def row_mean(row_values: Callable[[np.ndarray, np.ndarray], np.ndarray], labels: Matrix, values: Matrix) -> float:
+def row_mean(row_values: Callable[[np.ndarray, np.ndarray], np.ndarray], labels: Block, values: Block) -> float:
     """The mean of `row_values`, by blocks so that wide sparse matrices are never dense as a whole."""
     step = max(1, _BLOCK_CELLS // values.shape[1])
     blocks = (slice(start, start + step) for start in range(0, values.shape[0], step))
-    return _rows.mean(np.concatenate([row_values(dense(labels[rows]), dense(values[rows])) for rows in blocks]))
+    return _rows.mean(np.concatenate([row_values(to_dense(labels[rows]), to_dense(values[rows])) for rows in blocks]))
 
 
 def label_vector(labels: Any, name: str) -> np.ndarray:
@@ -122,7 +115,7 @@ def label_vector(labels: Any, name: str) -> np.ndarray:
     except ValueError:
         raise InputError(f"{name} must hold one label per row, but its rows differ in length.") from None
     if vector.ndim == 2:
-        vector = dense(vector)[:, 0] if vector.shape[1] == 1 else _marked_columns(labels, name)
+        vector = to_dense(vector)[:, 0] if vector.shape[1] == 1 else _marked_columns(labels, name)
     if vector.ndim != 1 or not vector.size:
         raise InputError(f"{name} must hold one label for each of one or more rows, but has shape {vector.shape}.")
     if vector.dtype.kind == "U" and isinstance(labels, list | tuple):  # NumPy has made text of any NaN among them
@@ -134,30 +127,11 @@ def label_vector(labels: Any, name: str) -> np.ndarray:
     return vector
 
 
-def check_same_kind(first: np.ndarray, first_name: str, second: np.ndarray, second_name: str) -> None:
-    if (first.dtype.kind in "US") != (second.dtype.kind in "US"):
-        raise InputError(
-            f"{first_name} has labels such as {first[0].item()!r} but {second_name} has labels such as "
-            f"{second[0].item()!r}, so none could match. Use names for both, or numbers for both."
-        )
-
-
-def check_same_rows(y: np.ndarray, other: Matrix, other_name: str) -> None:
-    if len(y) != other.shape[0]:
-        raise InputError(
-            f"y has {len(y)} rows but {other_name} has {other.shape[0]}. They must describe the same rows."
-        )
-
-
-def dense(matrix: Any) -> np.ndarray:
-    return matrix.toarray() if sparse.issparse(matrix) else matrix
-
-
 def _stored(matrix: Any) -> np.ndarray:
     return matrix.data if sparse.issparse(matrix) else matrix
 
 
-def _names_as_matrix(labels: Any, name: str, names: list[Any] | None, n_columns: int, output_name: str) -> Matrix:
+def _names_as_matrix(labels: Any, name: str, names: list[Any] | None, n_columns: int, output_name: str) -> Block:
     matrix, classes = candidate_matrix(labels)
     found = classes.tolist()
     if names is None:

@@ -6,14 +6,15 @@ Both are from Wang et al., "Realistic Evaluation of Deep Partial-Label Learning 
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from shortlist._errors import InputError
+from shortlist._labels import candidate_matrix
 from shortlist.metrics import _rows
 from shortlist.metrics._arguments import (
     column_names,
     holds_names,
     label_matrix,
-    named_matrix,
     paired,
     row_mean,
     score_matrix,
@@ -127,9 +128,11 @@ def _in_columns_of(estimator: Any, y: Any) -> Any:
     """The candidates with a column for each of the estimator's classes."""
     if not hasattr(estimator, "classes_"):
         return y
+    classes = np.asarray(estimator.classes_).tolist()
     if holds_names(y):
-        return named_matrix(y, np.asarray(estimator.classes_).tolist())
-    matrix, names, classes = label_matrix(y, "y"), column_names(y), np.asarray(estimator.classes_).tolist()
+        matrix, found = candidate_matrix(y)
+        return with_columns(sparse.csr_array(matrix), found.tolist(), classes)
+    matrix, names = label_matrix(y, "y"), column_names(y)
     if names is None or classes == list(range(len(names))):
         return matrix
     return with_columns(matrix, names, classes)

@@ -4,16 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from shortlist._blocks import Block, to_dense
 from shortlist._errors import InputError
 from shortlist.metrics import _rows
-from shortlist.metrics._arguments import (
-    check_same_kind,
-    check_same_rows,
-    column_names,
-    dense,
-    label_vector,
-    score_matrix,
-)
+from shortlist.metrics._arguments import column_names, label_vector, score_matrix
 
 
 def accuracy(y: Any, predicted: Any) -> float:
@@ -107,8 +101,8 @@ def mauc(y: Any, scores: Any, labels: Any = None) -> float:
     >>> mauc(["owl", "wren"], [[0.1, 0.6, 0.3], [0.2, 0.1, 0.7]], labels=["jay", "owl", "wren"])
     1.0
     """
-    y, matrix = label_vector(y, "y"), dense(score_matrix(scores))
-    check_same_rows(y, matrix, "scores")
+    y, matrix = label_vector(y, "y"), to_dense(score_matrix(scores))
+    _check_same_rows(y, matrix, "scores")
     present, codes = np.unique(y, return_inverse=True)
     columns = _columns_of(present, column_names(scores) if labels is None else labels, matrix.shape[1])
     y = columns[codes]
@@ -117,9 +111,22 @@ def mauc(y: Any, scores: Any, labels: Any = None) -> float:
 
 def _label_vectors(y: Any, predicted: Any) -> tuple[np.ndarray, np.ndarray]:
     y, predicted = label_vector(y, "y"), label_vector(predicted, "predicted")
-    check_same_rows(y, predicted, "predicted")
-    check_same_kind(y, "y", predicted, "predicted")
+    _check_same_rows(y, predicted, "predicted")
+    _check_same_kind(y, predicted, "predicted")
     return y, predicted
+
+
+def _check_same_rows(y: np.ndarray, other: Block, name: str) -> None:
+    if len(y) != other.shape[0]:
+        raise InputError(f"y has {len(y)} rows but {name} has {other.shape[0]}. They must describe the same rows.")
+
+
+def _check_same_kind(y: np.ndarray, other: np.ndarray, name: str) -> None:
+    if (y.dtype.kind in "US") != (other.dtype.kind in "US"):
+        raise InputError(
+            f"y has labels such as {y[0].item()!r} but {name} has labels such as {other[0].item()!r}, so none could "
+            "match. Use names for both, or numbers for both."
+        )
 
 
 def _distinct_labels(labels: Any) -> np.ndarray:
@@ -135,7 +142,7 @@ def _macro_average(name: str, y: Any, predicted: Any, labels: Any) -> float:
     parts = [y, predicted]
     if labels is not None:
         parts.append(_distinct_labels(labels))
-        check_same_kind(y, "y", parts[-1], "labels")
+        _check_same_kind(y, parts[-1], "labels")
     classes, codes = np.unique(np.concatenate(parts), return_inverse=True)
     y, predicted, wanted = np.split(codes, [len(y), 2 * len(y)])
     values = _rows.per_class(_rows.class_counts(y, predicted, len(classes)))[name]
