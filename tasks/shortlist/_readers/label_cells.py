@@ -19,9 +19,9 @@ from shortlist._readers.values import Where, as_text, fold, is_list, mask
 
 _STRONG = (";", "|", "\n")
 _NUMPY_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")
-_QUOTED = r"'(?:[^'\\]|\\.)*+'|\"(?:[^\"\\]|\\.)*+\""
+QUOTED = r"'(?:[^'\\]|\\.)*+'|\"(?:[^\"\\]|\\.)*+\""
 _NO_ITEM = ("null", "None", "nan", "NaN", "<NA>")
-_LITERAL = rf"{_QUOTED}|-?[0-9.]++|True|False|{'|'.join(_NO_ITEM)}"
+_LITERAL = rf"{QUOTED}|-?[0-9.]++|True|False|{'|'.join(_NO_ITEM)}"
 _BITS = {
     word: bit for bit, words in enumerate(("0 0. 0.0 false False", "1 1. 1.0 true True")) for word in words.split()
 }
@@ -67,7 +67,7 @@ def written_list(cell: str) -> list[str] | None:
         return [str(_literal(item) or "") if item[0] in "'\"" else item.removesuffix(".") for item in items]
     if re.search(r"['\"]\s*:", inner) and (value := _literal(cell)) is not None:
         return _names_in(value, cell)
-    if re.search(r"[\[\]{}]", re.sub(_QUOTED, "", inner)):  # such as "[a]; [b]"
+    if re.search(r"[\[\]{}]", re.sub(QUOTED, "", inner)):  # such as "[a]; [b]"
         return None
     parts = [part.strip() for part in split(inner, (*_STRONG, ","))]
     return [part.strip("'\"") for part in parts if part not in _NO_ITEM]

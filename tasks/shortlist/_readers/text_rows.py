@@ -104,6 +104,20 @@ def _without_totals(table: Table, batches: Iterable[Batch]) -> Iterator[Batch]:
         yield last
 
 
+def words_of(text: pa.Array) -> pa.Array:
+    """Each string as a list of its words, or null if it has none."""
+    trimmed = pc.ascii_trim_whitespace(text)
+    return pc.ascii_split_whitespace(pc.if_else(pc.equal(trimmed, ""), None, trimmed))
+
+
+def sparse_entries(lines: pa.Array) -> tuple[np.ndarray, np.ndarray, pa.Array]:
+    """The rows, indices and values of lines such as "3 0.5 7 1.2". The values stay text."""
+    words = words_of(lines)
+    rows = np.repeat(np.arange(len(lines), dtype=np.int32), pc.list_value_length(words).fill_null(0).to_numpy() // 2)
+    flat, even = words.flatten(), np.arange(0, 2 * len(rows), 2)
+    return rows, flat.take(even).cast(pa.int64()).to_numpy(), flat.take(even + 1)
+
+
 def split_regular(lines: list[str], delimiter: str, width: int, quote: str | bool = '"') -> list[pa.Array] | None:
     """Columns of text, if each line is one record of `width` cells; else None."""
     text = "\n".join(lines) + "\n"

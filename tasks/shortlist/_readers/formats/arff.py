@@ -1,7 +1,7 @@
 """ARFF, dense or sparse. Numeric and 0/1 attributes go into the block, and the others stay text."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +14,11 @@ from shortlist._readers import limits
 from shortlist._readers.formats import arff_header
 from shortlist._readers.formats.arff_header import ArffHeader, split_items, uncommented, unquoted
 from shortlist._readers.header import distinct_names
+from shortlist._readers.label_cells import QUOTED
 from shortlist._readers.options import ReadOptions
 from shortlist._readers.table import Batch, OpenRequest, Table, shown
 from shortlist._readers.text import TextFile
-from shortlist._readers.text_rows import split_regular
+from shortlist._readers.text_rows import sparse_entries, split_regular
 from shortlist._readers.values import as_numbers, as_text, mask
 
 _WEIGHT = re.compile(r",\s*\{\s*[0-9.]+\s*\}$")
@@ -115,7 +116,7 @@ class _Rows:
             return [given.get(position, self.omitted.get(position, "0")) for position in range(width)]
         items = split_items(line)
         if len(items) == 1 < width:
-            items = re.findall(rf"{arff_header.QUOTED}|\S+", line)
+            items = re.findall(rf"{QUOTED}|\S+", line)
         if len(items) == width + 1 and not items[-1].strip():
             items.pop()
         if len(items) != width:
@@ -148,15 +149,10 @@ class _Rows:
         pair = r""" *\d{1,9} +[^\s,'"{}]+ *"""
         if not mask(pc.match_substring_regex(text, rf"^\{{({pair}(,{pair})*)?\}}$")).all():
             return None
-        inner = pc.utf8_trim(pc.replace_substring(text, ",", " "), "{} ")
-        words = pc.ascii_split_whitespace(pc.if_else(pc.equal(inner, ""), None, inner))
-        rows = np.repeat(np.arange(len(lines)), pc.list_value_length(words).fill_null(0).to_numpy() // 2)
-        flat, even = words.flatten(), np.arange(0, 2 * len(rows), 2)
-        positions = flat.take(even).cast(pa.int64()).to_numpy()
-        rising = (np.diff(rows * self.table.width + positions) > 0).all()
+        rows, positions, values = sparse_entries(pc.utf8_trim(pc.replace_substring(text, ",", " "), "{} "))
+        rising = (np.diff(rows * np.int64(self.table.width) + positions) > 0).all()
         if not rising or (positions >= self.table.width).any():
             return None
-        values = flat.take(even + 1)
         return rows, positions, _unquoted_values(values) if self.table.types else values
 
     def _fill_sparse(self, batch: Batch, lines: list[str]) -> None:
@@ -182,7 +178,9 @@ class _Rows:
             batch.cells[position] = text.take(pa.array(index, mask=index < 0)).fill_null(omitted)
 
     def _numbers(self, batch: Batch, text: pa.Array, rows: np.ndarray, positions: np.ndarray) -> np.ndarray:
-        where: Callable[[int], str] = lambda at: self.table.where(batch, rows[at], positions[at])  # noqa: E731
+        def where(at: int) -> str:
+            return self.table.where(batch, rows[at], positions[at])
+
         numbers = as_numbers(text, ".", where, "Correct it, or write ? if it is missing.")
         for at in np.flatnonzero(self.is_flag[positions] & (numbers != 0) & (numbers != 1) & ~np.isnan(numbers))[:1]:
             raise _undeclared(where(at), text[at].as_py())

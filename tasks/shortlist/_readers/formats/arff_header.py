@@ -6,11 +6,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from shortlist._errors import InputError
+from shortlist._readers.label_cells import QUOTED
 from shortlist._readers.limits import check_limit
 from shortlist._readers.table import damage_reported, shown
 from shortlist._readers.text import TextFile
-
-QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 
 _ATTRIBUTE = re.compile(rf"@attribute\s+({QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
 _ITEM = re.compile(rf"(\s*+(?:[0-9]++\s++)?(?:{QUOTED})?[^,]*)(,|$)")

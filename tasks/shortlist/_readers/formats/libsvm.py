@@ -14,6 +14,7 @@ from shortlist._errors import InputError
 from shortlist._readers.limits import check_limit
 from shortlist._readers.table import Batch, OpenRequest, Table, numbered, shown
 from shortlist._readers.text import TextFile
+from shortlist._readers.text_rows import sparse_entries, words_of
 from shortlist._readers.values import mask
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
@@ -138,24 +139,16 @@ def _lines(file: _File, keep_blank: bool) -> Iterator[tuple[np.ndarray, pa.Array
             yield places[keep], lines.filter(keep)
 
 
-def _listed(text: pa.Array) -> pa.Array:
-    trimmed = pc.ascii_trim_whitespace(text)
-    return pc.ascii_split_whitespace(pc.if_else(pc.equal(trimmed, ""), None, trimmed))
-
-
 def _entries(lines: pa.Array) -> tuple[np.ndarray, np.ndarray, pa.Array]:
     """The rows, indices and values, still as text."""
     pairs = pc.replace_substring_regex(lines, r"^[^:]*(\s|$)", "", max_replacements=1)
-    words = _listed(pc.replace_substring(pairs, ":", " "))
-    rows = np.repeat(np.arange(len(lines), dtype=np.int32), pc.list_value_length(words).fill_null(0).to_numpy() // 2)
-    flat, even = words.flatten(), np.arange(0, 2 * len(rows), 2)
-    return rows, flat.take(even).cast(pa.int64()).to_numpy(), flat.take(even + 1)
+    return sparse_entries(pc.replace_substring(pairs, ":", " "))
 
 
 def _labels(lines: pa.Array) -> pa.Array:
     head = pc.list_element(pc.split_pattern(lines, ":", max_splits=1), 0)
     head = pc.if_else(pc.match_substring(lines, ":"), pc.replace_substring_regex(head, r"\d+$", ""), head)
-    labels = _listed(pc.replace_substring(head, ",", " ")).fill_null([])
+    labels = words_of(pc.replace_substring(head, ",", " ")).fill_null([])
     return labels.cast(pa.list_(pa.float64())).cast(pa.list_(pa.int64()))
 
 
