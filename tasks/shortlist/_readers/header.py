@@ -108,6 +108,7 @@ def _row_with_asked_names(rows: list[list[str]], start: int, request: OpenReques
 
 
 def _is_header(first: list[str], rest: list[list[str]], where: str) -> bool:
+    """Words above numbers are names. Numbers that look like names, such as years or wavelengths, are ambiguous."""
     rest = [row for row in rest[:30] if len(row) >= len(first)] or [row for row in rest[:30] if len(row) > 1]
     is_number = looks_numeric(first)
     if not rest:
@@ -117,8 +118,9 @@ def _is_header(first: list[str], rest: list[list[str]], where: str) -> bool:
     numbers = looks_numeric(cells.ravel().tolist()).reshape(cells.shape)
     words = ~numbers & np.array([cell.lower() not in MISSING for cell in cells.flat]).reshape(cells.shape)
     numeric = numbers[1:].sum(axis=0) > words[1:].sum(axis=0)
+    label_recurs = (words[0] & (cells[1:] == cells[0]).any(axis=0)).any()
     if not numeric.any():
-        return not is_number.any() and not (words[0] & (cells[1:] == cells[0]).any(axis=0)).any()
+        return not is_number.any() and not label_recurs
     n_words, n_numbers = (words[0] & numeric).sum(), (numbers[0] & numeric).sum()
     if n_words > n_numbers:
         return True
@@ -126,7 +128,6 @@ def _is_header(first: list[str], rest: list[list[str]], where: str) -> bool:
     steps = set(np.diff([float(cell) for cell in counted])) if all(map(is_position, counted)) else set()
     counts_up = len(steps) == 1 and min(steps) > 0 and (len(counted) > 2 or counted == ["0", "1"])
     fractions = any(not cell.lstrip("-").isdigit() for cell in cells[1:][numbers[1:] & numeric])
-    label_recurs = (words[0] & (cells[1:] == cells[0]).any(axis=0)).any()
     alone_monotonic = _monotonic(counted) and not any(_monotonic(row[numeric].tolist()) for row in cells[1:])
     if n_words or (((counts_up and fractions) or alone_monotonic) and not label_recurs):
         word = f" ({cells[0][words[0] & numeric][0]!r} is not a number)" if n_words else ""

@@ -77,8 +77,8 @@ class Compressed:
             indices = np.asarray(self.indices[stored], dtype=np.int64)
             if indices.size and not 0 <= indices.min() <= indices.max() < self.shape[1]:
                 raise ValueError("a sparse matrix has an index outside its size")
-            parts = np.array(self.data[stored], self.dtype), indices.astype(np.int32), pointers - pointers[0]
-            band = sparse.csr_array((*parts[:2], parts[2].astype(np.int32)), shape=(len(pointers) - 1, self.shape[1]))
+            values, starts = np.array(self.data[stored], self.dtype), (pointers - pointers[0]).astype(np.int32)
+            band = sparse.csr_array((values, indices.astype(np.int32), starts), shape=(len(starts) - 1, self.shape[1]))
             band.sum_duplicates()
             yield band
 

@@ -154,10 +154,10 @@ class _Workspace:
             X = X.transposed()
             notes.append(f"The examples are the columns of {name!r}.")
         n_rows, width = X.shape
-        limits.check_limit(f"{self.path}, {name!r}", n_rows, "rows")
-        limits.check_limit(f"{self.path}, {name!r}", width, "features")
-        # An empty sparse matrix can claim any height.
-        limits.check_claim(f"{self.path}, {name!r}", 8 * n_rows, self.path.stat().st_size)
+        where = f"{self.path}, {name!r}"
+        limits.check_limit(where, n_rows, "rows")
+        limits.check_limit(where, width, "features")
+        limits.check_claim(where, 8 * n_rows, self.path.stat().st_size)  # an empty sparse matrix can claim any height
         names = self._names(("featurenames",))
         has_names = names is not None and len(set(names)) == len(names) == width
         table = Table(
@@ -176,21 +176,23 @@ class _Workspace:
         columns: dict[int, Variable] = {}
         for role, name in found.items():
             is_asked = role in self.named or (role in LABEL_ROLES and self.request.schema is None)
-            variable = self.variables[name]
-            if is_asked or (role not in LABEL_ROLES and np.prod(variable.shape) == n_rows in variable.shape):
+            shape = self.variables[name].shape
+            if is_asked or (role not in LABEL_ROLES and n_rows in shape and np.prod(shape) == n_rows):
                 position = len(table.names)
                 columns[position] = self._add_column(table, role, name, n_rows)
-        self._check_label_counts(table)
+        if len({len(names) for names in table.declared.values()}) > 1:
+            raise InputError(
+                f"{self.path}: the candidates and the truth differ in their count of labels. {self.listing}"
+            )
         return table
 
     def _lies_sideways(self, X: Variable, labels: list[str]) -> bool:
+        """Whether the examples are the columns of X, going by the labels' sizes."""
+        (height, width), shapes = X.shape, [self.variables[name].shape for name in labels]
         if schema := self.request.schema:
-            return bool(X.shape[1] != schema["n_columns"] == X.shape[0]) and any(
-                X.shape[0] not in self.variables[name].shape and X.shape[1] in self.variables[name].shape
-                for name in labels
-            )
-        shapes = [self.variables[name].shape for name in labels]
-        return not all(X.shape[0] in shape for shape in shapes) and all(X.shape[1] in shape for shape in shapes)
+            fits_sideways = height == schema["n_columns"] and width != height
+            return fits_sideways and any(height not in shape and width in shape for shape in shapes)
+        return not all(height in shape for shape in shapes) and all(width in shape for shape in shapes)
 
     def _add_column(self, table: Table, role: str, name: str, n_rows: int) -> Variable:
         variable, position = self.variables[name], len(table.names)
@@ -199,7 +201,8 @@ class _Workspace:
                 f"{self.path}: {name!r} does not have one entry for each of the {n_rows} rows of features. "
                 f"Name the right variable with `{role}`. {self.listing}"
             )
-        if variable.shape[0] != n_rows or (variable.shape == (n_rows, n_rows) != (1, 1) and self._by_column(table)):
+        is_square = n_rows != 1 and variable.shape == (n_rows, n_rows)
+        if variable.shape[0] != n_rows or (is_square and self._by_column(table)):
             variable = variable.transposed()
         table.names.append(name)
         table.n_extra += 1
@@ -232,12 +235,6 @@ class _Workspace:
                     orientation = orientation if by_column == by_row else "columns" if by_column else "rows"
         table.notes.append(f"The label matrix is square; its {orientation} were taken as examples (see `orientation`).")
         return orientation == "columns"
-
-    def _check_label_counts(self, table: Table) -> None:
-        if len({len(names) for names in table.declared.values()}) > 1:
-            raise InputError(
-                f"{self.path}: the candidates and the truth differ in their count of labels. {self.listing}"
-            )
 
     def _batches(self, X: Variable, columns: dict[int, Variable], wanted: Collection[int] | None) -> Iterator[Batch]:
         needs_X = wanted is None or any(position not in columns for position in wanted)

@@ -161,6 +161,7 @@ class _Parser:
                 while waiting:
                     yield waiting.popleft()
 
+        # What such a cell leaves of a chunk is the next to be read.
         while chunk := (waiting[0][0], [line for _, line in waiting]) if waiting else next(chunks, None):
             waiting.clear()
             number, lines = max(chunk[0], first_line), chunk[1][max(first_line - chunk[0], 0) :]

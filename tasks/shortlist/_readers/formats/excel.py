@@ -66,10 +66,8 @@ def _table(
     source: str, records: list[Record], merged: list[CellRange], notes: list[str], request: OpenRequest
 ) -> Table:
     last = max((len(cells) for _, cells in records), default=0)
-    limits.check_limit(source, last * len(records), "cells in a sheet")
-    limits.check_limit(
-        source, sum(area.size["rows"] * min(area.size["columns"], last) for area in merged), "cells in a sheet"
-    )
+    n_merged = sum(area.size["rows"] * min(area.size["columns"], last) for area in merged)
+    limits.check_limit(source, max(last * len(records), n_merged), "cells in a sheet")
     rows = {row: cells + [""] * (last - len(cells)) for row, cells in records}
     merged = [area for area in merged if area.min_row in rows and area.min_col <= last]
     header = _header(source, rows, merged, request)

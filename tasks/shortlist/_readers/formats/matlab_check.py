@@ -35,16 +35,15 @@ def check_structure(path: Path) -> None:
                 raise ValueError("it ends in the middle of a variable")
             content = file.read(size)
             if kind == _COMPRESSED:
-                kind, size = struct.unpack(f"{order}II", zlib.decompressobj().decompress(content, 8))
+                _, size = struct.unpack(f"{order}II", zlib.decompressobj().decompress(content, 8))
                 limits.check_claim(path, size, len(content))
             if (held := held + size) > limits.memory_allowance():
                 raise InputError(
                     f"{path}: takes over {held / 1e9:.1f} GB, more than half of the free memory. "
                     "Save it with -v7.3, which is read a piece at a time."
                 )
-            if tag[:4] == struct.pack(f"{order}I", _COMPRESSED):
-                content = zlib.decompressobj().decompress(content, size + 8)
-                _check_matrix(memoryview(content)[8:], order, 0)
+            if kind == _COMPRESSED:
+                _check_matrix(memoryview(zlib.decompressobj().decompress(content, size + 8))[8:], order, 0)
             else:
                 _check_matrix(memoryview(content), order, 0)
 

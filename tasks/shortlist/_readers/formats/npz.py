@@ -56,7 +56,6 @@ class _Array:
     """A member of the archive. One in Fortran order shows as its transpose, which is how it is stored."""
 
     def __init__(self, path: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> None:
-        self._archive = archive
         self._file: IO[bytes] = archive.open(member)
         version = np.lib.format.read_magic(self._file)
         read_header = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
@@ -71,6 +70,7 @@ class _Array:
                 raise ValueError(f"{member.filename} does not have the size that its header claims")
 
     def __getitem__(self, index: slice | tuple[slice, slice]) -> np.ndarray:
+        """A band of rows, or all rows of a band of columns."""
         if isinstance(index, slice):
             return self.rows(*index.indices(self.shape[0])[:2])
         return self._columns(*index[1].indices(self.shape[1])[:2])

@@ -33,7 +33,7 @@ def companions(path: Path, options: ReadOptions) -> list[Path]:
     files: list[Path] = []
     for file in path.rglob("*"):
         if file.is_file() and not any(re.fullmatch(r"[._][^=]*", name) for name in file.relative_to(path).parts):
-            if file.suffix.lower() not in FORMATS["parquet"].suffixes:
+            if file.suffix.lower() not in FORMATS["parquet"].suffixes:  # stop at once: this may be a home folder
                 files.clear()
                 break
             files.append(file)
@@ -118,10 +118,8 @@ class _File:
 
     def batches(self, wanted: Collection[int] | None, groups: range) -> Iterator[Batch]:
         names = {at: self.columns[at] for at in (range(len(self.columns)) if wanted is None else sorted(wanted))}
-        # Some column must be read, or there would be no rows to count.
-        types = {name: self.stored[name] for name in names.values() if name in self.stored} or dict(
-            islice(self.stored.items(), 1)
-        )
+        types = {name: self.stored[name] for name in names.values() if name in self.stored}
+        types = types or dict(islice(self.stored.items(), 1))  # without any column there would be no rows to count
         start = sum(n_rows for n_rows, _ in self.groups[: groups.start])
         with damage_reported(self.path, "Parquet"), _open(self.path) as file:
             for columns in _columns(file, types, self.step, groups):
@@ -178,8 +176,7 @@ def _row_bytes(file: pq.ParquetFile) -> int:
     varying = [field.name for field in schema if not pa.types.is_primitive(field.type)]
     size = sum(field.type.bit_width // 8 for field in schema if pa.types.is_primitive(field.type))
     for first in range(0, len(varying), _COLUMNS_AT_ONCE):
-        for rows in islice(
-            file.iter_batches(256, columns=varying[first : first + _COLUMNS_AT_ONCE], use_threads=False), 1
-        ):
+        batches = file.iter_batches(256, columns=varying[first : first + _COLUMNS_AT_ONCE], use_threads=False)
+        for rows in islice(batches, 1):
             size += rows.nbytes // max(len(rows), 1)
     return max(64, size, *(group.total_byte_size // max(group.num_rows, 1) for group in groups))
