@@ -17,7 +17,7 @@ test: $(VENV)/.installed  ## The tests, and the examples in docstrings and docs
 	$(PYTEST) -n auto --maxprocesses 4 -m "not services"
 
 test-services: $(VENV)/.installed  ## The tests that need SLURM, a file server or a browser, which it installs if it can
-	scripts/with_services.sh $(VENV) env $(PYTEST) -m services tests
+	scripts/with_services.sh $(VENV) env $(PYTEST) -m services $$(grep -rl --include="test_*.py" mark.services tests)
 
 test-lowest:  ## The tests on the oldest versions that pyproject.toml allows
 	mkdir -p .venv-lowest

@@ -28,8 +28,12 @@ file_servers() {
 label_studio() { # its requirements stay out of our environment
   local own=$venv/label-studio
   [ -e "$own/.installed" ] && return
-  "$venv/bin/python" -m venv --without-pip "$own" &&
-    "$venv/bin/python" -m pip --python "$own/bin/python" install -q --no-compile label-studio-sdk && touch "$own/.installed"
+  "$venv/bin/python" -m venv --without-pip "$own" || return
+  if [ -x "$venv/bin/uv" ]; then
+    "$venv/bin/uv" pip install -q --python "$own" label-studio-sdk
+  else
+    "$venv/bin/python" -m pip --python "$own/bin/python" install -q --no-compile label-studio-sdk
+  fi && touch "$own/.installed"
 }
 
 debian_packages || echo "Chromium and SLURM were not installed: that takes root and apt-get." &
