@@ -26,8 +26,9 @@ class _Unit:
     """A local process or a job: what is started and ended as one."""
 
     workers: list[WorkerReport] = field(default_factory=list)
-    complete_at: float | None = None  # when it last had all its workers, or got its first
-    attempts: set[int] = field(default_factory=set)  # the processes that its nanny has started since then
+    has_joined: bool = False
+    short_at: float | None = None  # since when it has lacked a worker, once one had joined
+    attempts: set[int] = field(default_factory=set)  # the processes that its nanny has started meanwhile
 
 
 class Fleet:
@@ -54,16 +55,19 @@ class Fleet:
         now = time.monotonic()
         for name, unit in self._units.items():
             unit.workers = [each for each in census.workers if str(name) in (each.name, each.name.rpartition("-")[0])]
-            if len(unit.workers) >= self.workers_per_unit or (unit.workers and unit.complete_at is None):
-                unit.complete_at, unit.attempts = now, set()
+            unit.has_joined |= bool(unit.workers)
+            if len(unit.workers) >= self.workers_per_unit:
+                unit.short_at, unit.attempts = None, set()
+            elif unit.has_joined:
+                unit.short_at = unit.short_at or now
         short = {name: unit for name, unit in self._units.items() if len(unit.workers) < self.workers_per_unit}
         ended = {
             name: "A worker did not come back."
             for name, unit in short.items()
-            if now - (unit.complete_at or now) > _ABSENT_SECONDS
+            if now - (unit.short_at or now) > _ABSENT_SECONDS
         }
         for name, cause in (ended | self._ended(list(short))).items():
-            self.failed_starts += self.workers_per_unit * (short[name].complete_at is None)
+            self.failed_starts += 0 if short[name].has_joined else self.workers_per_unit
             self.last_failure = cause
             self._remove([name])
 

@@ -28,7 +28,7 @@ class JobFleet(Fleet):
         self._ask_at = self._submit_at = 0.0
         # xargs waits for the end of its input, so it cancels the jobs even if this process is killed.
         self._canceller = subprocess.Popen(
-            ["xargs", *shlex.split(self._job.cancel_command)],
+            ["xargs", "-r", *shlex.split(self._job.cancel_command)],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

@@ -31,7 +31,7 @@ class Keeper:
         self._failure: Exception | None = None
         self._ended, self._waited = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._keep, name="shortlist-keeper", daemon=True)
-        self._staffed_at = time.monotonic()
+        self._deserted_at: float | None = None
         self._most_workers = 1
         self._paused_at: dict[str, float] = {}
         self._finished = self._forgiven = self._restarts = 0
@@ -58,8 +58,9 @@ class Keeper:
         while not self._ended.is_set():
             try:
                 with suppress(OSError):  # the scheduler is busy, or it is gone and the client will tell
-                    self._mend(take_census(self._client))
-                self._require_workers()
+                    census = take_census(self._client)
+                    self._require_workers(census)
+                    self._mend(census)
             except Exception as error:
                 if not self._ended.is_set():
                     self._failure = error
@@ -69,9 +70,6 @@ class Keeper:
             self._ended.wait(_TICK_SECONDS)
 
     def _mend(self, census: Census) -> None:
-        if census.workers:
-            self._staffed_at = time.monotonic()
-            self._waited.set()
         if self._fleet:
             self._fleet.remove_ended(census)
         if self._may_try_again(census):
@@ -100,8 +98,13 @@ class Keeper:
             with suppress(ValueError, KeyError):  # it has no nanny, or has just died
                 self._client.restart_workers(stuck, timeout=_RESTART_SECONDS, raise_for_error=False)
 
-    def _require_workers(self) -> None:
-        if time.monotonic() - self._staffed_at > self._patience:
+    def _require_workers(self, census: Census) -> None:
+        if census.workers:
+            self._deserted_at = None
+            self._waited.set()
+        elif self._deserted_at is None:
+            self._deserted_at = time.monotonic()
+        elif time.monotonic() - self._deserted_at > self._patience:
             cause = self._fleet.explain_wait() if self._fleet else ""
             message = f"No worker has joined in {self._patience:g} s. {cause}".strip()
             kind = Stopped if self._waited.is_set() else InputError

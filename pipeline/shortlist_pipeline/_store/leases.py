@@ -9,6 +9,7 @@ import hashlib
 import json
 import os
 import random
+import re
 import socket
 import threading
 import time
@@ -149,7 +150,7 @@ def take_lease(output: Location, files: Location) -> OutputLease:
                 if _records(files).keys() == {lease.token}:
                     lease._write(held=True)
                     for name in files.names():
-                        if not name.endswith(".json"):
+                        if name.isdecimal() or name.endswith(PARTIAL):
                             (files / name).remove()
                     return lease
             lease._file.remove()
@@ -199,8 +200,8 @@ def _is_renewed_within(seconds: float, file: Location, record: Record) -> bool:
 
 
 def _records(files: Location) -> dict[str, Record]:
-    found = {name.removesuffix(".json"): _read(files / name) for name in files.names() if name.endswith(".json")}
-    return {name: record for name, record in found.items() if record is not None}
+    tokens = [found[1] for name in files.names() if (found := re.fullmatch(r"(\d+)\.json", name))]
+    return {token: record for token in tokens if (record := _read(files / f"{token}.json")) is not None}
 
 
 def _read(file: Location) -> Record | None:

@@ -81,12 +81,10 @@ class Location:
             raise OSError(errno.EIO, message, self.url) from error
 
     def exists(self) -> bool:
-        with self._reached() as (fs, path):
-            try:
-                fs.info(path)  # fsspec's own `exists` takes a server that is down for a missing file
-            except (FileNotFoundError, NotADirectoryError):
-                return False
+        with suppress(FileNotFoundError, NotADirectoryError), self._reached() as (fs, path):
+            fs.info(path)  # fsspec's own `exists` takes a server that is down for a missing file
             return True
+        return False
 
     def is_file(self) -> bool:
         with self._reached() as (fs, path):

@@ -35,7 +35,7 @@ def _fetched(item: Any, folder: Path) -> Any:
     location = Location(item)
     if location.is_local:
         return location.url if isinstance(item, Location) or "://" in item else item
-    local = Path(mkdtemp(dir=folder)) / location.name.partition("?")[0]
+    local = Path(mkdtemp(dir=folder)) / Path(location.resolve()[1].partition("?")[0]).name
     if location.is_file():
         location.download(local)
     elif names := location.files():

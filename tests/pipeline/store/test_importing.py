@@ -1,5 +1,10 @@
 """Imports by workers, and of zarr groups."""
 
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from zipfile import ZipFile
+
 import numpy as np
 import pytest
 import zarr
@@ -51,6 +56,22 @@ def test_a_dask_frame_is_imported_once_until_it_changes(tmp_path):
     first = imported(bird_table())
     np.testing.assert_array_equal(first.X[:], bird_table().iloc[:, :3])
     assert imported(bird_table()).location == first.location != imported(bird_table(seed=1)).location
+
+
+def test_data_may_be_on_a_web_server_in_an_archive_or_in_a_remote_folder(tmp_path):
+    table = bird_table()
+    table.to_csv(tmp_path / "birds.csv", index=False)
+    with ZipFile(tmp_path / "all.zip", "w") as archive:
+        archive.write(tmp_path / "birds.csv", "birds.csv")
+    folder = Location(f"memory://{tmp_path.name}/birds.parquet")
+    for number, rows in enumerate((table[:40], table[40:])):
+        (folder / f"part.{number}.parquet").write_bytes(rows.to_parquet(index=False))
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        for url in (f"http://127.0.0.1:{server.server_port}/birds.csv", f"zip://birds.csv::{archive.filename}", folder):
+            store = ensure_store(url, Location(tmp_path / "cache"), candidates="maybe", truth="bird")
+            np.testing.assert_array_equal(store.X[:], table.iloc[:, :3])
+        server.shutdown()
 
 
 def test_another_programs_zarr_group_is_imported(group, tmp_path):
