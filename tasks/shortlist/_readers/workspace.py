@@ -67,6 +67,7 @@ class _Workspace:
         sizes = [f"{name} ({' x '.join(map(str, variable.shape))})" for name, variable in variables.items()]
         self.listing = f"The file has: {', '.join(sizes[:20]) or 'no arrays'}."
         self.notes: list[str] = []
+        self.expanded: set[str] = set()  # the label matrices made from vectors, whose rows are known to be examples
         self.parsed = {name: _parse(name) for name in variables}
         self.named = {role: name for role in _USUAL_NAMES if (name := self._named(role))}
 
@@ -131,6 +132,7 @@ class _Workspace:
             return
         first = fitting[-1 if self.matlab else 0]
         self.notes.append(f"The class numbers in {next(iter(vectors))!r} were taken to count from {first}.")
+        self.expanded.update(numbers)
         for name, values in numbers.items():
             count = len(values)
             self.variables[name] = Compressed(
@@ -201,8 +203,8 @@ class _Workspace:
                 f"{self.path}: {name!r} does not have one entry for each of the {n_rows} rows of features. "
                 f"Name the right variable with `{role}`. {self.listing}"
             )
-        is_square = n_rows != 1 and variable.shape == (n_rows, n_rows)
-        if variable.shape[0] != n_rows or (is_square and self._by_column(table)):
+        is_ambiguous = n_rows != 1 and variable.shape == (n_rows, n_rows) and name not in self.expanded
+        if variable.shape[0] != n_rows or (is_ambiguous and self._by_column(table)):
             variable = variable.transposed()
         table.names.append(name)
         table.n_extra += 1
@@ -228,7 +230,7 @@ class _Workspace:
         orientation = "columns" if self.matlab else "rows"
         for name in filter(None, [self.find("truth", part) for part in ("", "train")]):
             truth = self.variables[name]
-            if len(truth.shape) == 2 and truth.shape[0] == truth.shape[1] <= 2000:
+            if name not in self.expanded and len(truth.shape) == 2 and truth.shape[0] == truth.shape[1] <= 2000:
                 with suppress(Exception):  # damage is reported when the rows are read
                     ones = next(truth.bands(truth.shape[0])) == 1
                     by_column, by_row = ((ones.sum(axis=axis) == 1).all() for axis in (0, 1))

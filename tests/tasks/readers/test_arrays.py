@@ -85,6 +85,12 @@ def test_class_numbers_beside_a_candidate_matrix(first, save):
     assert_array_equal(data.truth, np.eye(4)[np.arange(30) % 4])
 
 
+def test_class_numbers_for_as_many_rows_as_classes(save):
+    data = read(save(X=X[:3], y=np.array([[2], [3], [1]]), classes=["a", "b", "c"]))
+    assert label_sets(data) == [{"b"}, {"c"}, {"a"}]
+    assert not any("square" in note for note in data.notes)
+
+
 def test_a_split_is_a_test_part(save):
     data = read(save(X_train=X[:20], train_p_target=CANDIDATES[:20].T, X_test=X[20:], y_test=TRUTH[20:]))
     assert data.truth is None
