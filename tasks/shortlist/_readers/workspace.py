@@ -152,7 +152,10 @@ class _Workspace:
                 f"{self.path}: no variable has a usual name for labels. Name it with the option `candidates`, or with "
                 f"`truth` if it holds true labels. {self.listing}"
             )
-        if self._lies_sideways(X, labels):
+        # Square features could lie either way, so they follow the part or the file that was read before them.
+        if X.shape[0] != X.shape[1]:
+            self.request.scanned["sideways"] = self._lies_sideways(X, labels)
+        if self.request.scanned.get("sideways"):
             X = X.transposed()
             notes.append(f"The examples are the columns of {name!r}.")
         n_rows, width = X.shape
@@ -192,8 +195,7 @@ class _Workspace:
         """Whether the examples are the columns of X, going by the labels' sizes."""
         (height, width), shapes = X.shape, [self.variables[name].shape for name in labels]
         if schema := self.request.schema:
-            fits_sideways = height == schema["n_columns"] and width != height
-            return fits_sideways and any(height not in shape and width in shape for shape in shapes)
+            return height == schema["n_columns"] and any(height not in shape and width in shape for shape in shapes)
         return not all(height in shape for shape in shapes) and all(width in shape for shape in shapes)
 
     def _add_column(self, table: Table, role: str, name: str, n_rows: int) -> Variable:

@@ -99,6 +99,14 @@ def test_a_split_is_a_test_part(save):
     assert_array_equal(data.test.truth, TRUTH[20:])
 
 
+@pytest.mark.parametrize("turn", [np.asarray, np.transpose])
+def test_square_test_features_lie_like_the_training_features(turn, save, tmp_path):
+    training, test = {"X": turn(X[5:]), "y": TRUTH[5:]}, {"X": turn(X[:5]), "y": TRUTH[:5]}
+    assert_array_equal(read(save(**training), test=save_npz(tmp_path / "test.npz", **test)).test.X, X[:5])
+    path = save(X_train=training["X"], y_train=training["y"], X_test=test["X"], y_test=test["y"])
+    assert_array_equal(read(path).test.X, X[:5])
+
+
 def test_unusual_names_need_options(save):
     path = save(spectra=X, guesses=CANDIDATES)
     with pytest.raises(InputError, match=r"`features`.*spectra \(30 x 5\)"):
