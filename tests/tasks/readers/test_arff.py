@@ -112,3 +112,9 @@ def test_only_a_bare_question_mark_is_missing(rows, write):
     data = read(write(header + rows, "marks.arff"), truth="class")
     assert (lists(data.truth), data.truth_known.tolist()) == ([[1, 0], [0, 1], [0, 0]], [True, True, False])
     assert str(lists(data.X)) == "[[1.0, 0.0], [0.0, 1.0], [nan, nan]]"
+
+
+def test_a_vertical_tab_in_a_sparse_value_shifts_no_other(write):
+    header = "@relation r\n@attribute a numeric\n@attribute b numeric\n@attribute k {p,q}\n@data\n"
+    with pytest.raises(InputError, match="line 6, column 'a'"):
+        read(write(header + "{0 7\v1}\n{0 5}\n", "a.arff"))

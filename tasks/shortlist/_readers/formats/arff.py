@@ -146,7 +146,7 @@ class _Rows:
     def _plain_entries(self, lines: list[str]) -> tuple[np.ndarray, np.ndarray, pa.Array] | None:
         """The rows, positions and values of sparse lines that need no care; else None."""
         text = pa.array(lines, pa.string())
-        pair = r""" *\d{1,9} +[^\s,'"{}]+ *"""
+        pair = r""" *\d{1,9} +[^\s\v,'"{}]+ *"""
         if not mask(pc.match_substring_regex(text, rf"^\{{({pair}(,{pair})*)?\}}$")).all():
             return None
         rows, positions, values = sparse_entries(pc.utf8_trim(pc.replace_substring(text, ",", " "), "{} "))
