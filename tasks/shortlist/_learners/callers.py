@@ -36,7 +36,7 @@ def warn_if_labels_will_be_recoded(takes_votes: bool) -> None:
     """
     frame, called = inspect.currentframe(), ""
     while frame and (frame.f_code.co_name, called) != ("cross_val_predict", "is_classifier"):
-        frame, called = frame.f_back, frame.f_code.co_name
+        called, frame = frame.f_code.co_name, frame.f_back
     if frame is None or (method := frame.f_locals.get("method", "predict")) == "predict":
         return
     if harm := _harm_of_recoding(frame.f_locals.get("y"), takes_votes):
