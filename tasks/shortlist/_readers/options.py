@@ -148,7 +148,7 @@ class ReadOptions:
     )
     text_width: int | None = field(
         default=None,
-        metadata=_about("Hashed features for each column of text; by default it follows the amount of text.", _WIDTH),
+        metadata=_about("Hashed features for each column of text. By default 262,144.", _WIDTH),
     )
     exact_names: bool = field(
         default=False,

@@ -214,7 +214,7 @@ def test_label_studio_json(write):
     assert said(data) == [("7", "1", "owl"), ("7", "2", "owl; wren"), ("8", "1", "wren")]
     assert data.feature_names == ["pitch"] and np.ravel(data.X).tolist() == [0.5, 7.5, 3]
     assert noted(data, "1 rejected or cancelled") and noted(data, "predictions on 1 tasks")
-    with pytest.raises(InputError, match=r"Label Studio.*--votes"):
+    with pytest.raises(InputError, match=r"Label Studio.*`votes`"):
         read(path)
     tasks[1]["annotations"] = [{"result": "owl"}]
     with pytest.raises(InputError, match="item 1, column 'annotations'"):
@@ -230,7 +230,7 @@ def test_one_file_as_data_and_votes_keeps_only_the_items_columns(write):
 
 
 def test_a_long_table_that_is_read_as_data_gets_a_warning(write):
-    assert noted(read(write(VOTES), candidates="label"), "a line for each vote", "--votes")
-    with pytest.raises(InputError, match=r"a line for each vote.*--votes"):
+    assert noted(read(write(VOTES), candidates="label"), "a line for each vote", "`votes`")
+    with pytest.raises(InputError, match=r"a line for each vote.*`votes`"):
         read(write(VOTES))
-    assert not noted(read(write("id,annotator,label\na,ann,owl\nb,ann,tit\n"), candidates="label"), "--votes")
+    assert not noted(read(write("id,annotator,label\na,ann,owl\nb,ann,tit\n"), candidates="label"), "`votes`")

@@ -130,7 +130,7 @@ def long_export_warning(table: Table) -> str | None:
         looks = "a table with a line for each vote"
     else:
         return None
-    return f"This looks like {looks}. Pass it as `votes` (--votes), or else the votes for an item are not combined."
+    return f"This looks like {looks}. Pass it as `votes`, or else the votes for an item are not combined."
 
 
 def _repeats_ids_by_person(table: Table) -> bool:
