@@ -89,7 +89,8 @@ def label_sets(items: pd.DataFrame, votes: pd.DataFrame) -> pd.DataFrame:
     shares = pd.crosstab(votes["id"], votes["label"]).div(votes.groupby("id")["annotator"].nunique(), axis=0)
     chosen = {"half of the sources": shares >= 0.5}
     for learner in ("majority", "dawidskene", "auto"):
-        chosen[learner] = cleaned(items, votes, learner=learner)["label"].astype(str).str.get_dummies(";")
+        labels = cleaned(items if learner == "auto" else None, votes, learner=learner)["label"]
+        chosen[learner] = labels.astype(str).str.get_dummies(";")
     scores = {}
     for column, label in EXPERT_LABELS.items():
         gold = items[column].dropna()

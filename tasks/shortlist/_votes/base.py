@@ -78,7 +78,7 @@ class VoteLearner(Learner):
         if known is not None:
             votes, known = known_answers(known, votes, ids)
         for name in ("ids_", "n_features_in_", "feature_names_in_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         if X is None and ids is not None:
             self.ids_ = np.asarray(ids)
         X = None if X is None or getattr(X, "shape", ())[1:] == (0,) else check_features(self, X, fitting=True)
@@ -106,10 +106,10 @@ class VoteLearner(Learner):
         panel = VotePanel(chosen(votes.matrix), pins, len(votes.sources) + 1, len(votes.labels), several)
         shares = vote_shares(panel)
         learner = None if X is None else SoftLearner(chosen(X), _targets(shares), self.random_state, several=several)
-        combined = self._combine(panel, shares, learner and (lambda P: learner.left_out(_targets(P))))
+        combined = self._combine(panel, shares, (lambda P: learner.left_out(_targets(P))) if learner else None)
 
         self._task = "partial-multi-label" if several else "partial-label"
-        self._model = learner and learner.model(_targets(combined.targets))
+        self._model = learner.model(_targets(combined.targets)) if learner else None
         self._shares = column_sums(combined.targets) / panel.n_rows
         self.classes_ = np.array(votes.labels)
         self.sources_ = source_table(votes, panel, combined.confidence, self._combines_features and X is not None)

@@ -4,23 +4,20 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-ID_WORDS = ("id", "task", "taskid", "item", "itemid", "row", "rowid", "example", "exampleid", "instance", "instanceid")
-ID_WORDS += ("sample", "sampleid", "docid", "documentid", "imageid", "subjectid", "unitid", "questionid")
-PERSON_WORDS = (
-    "annotator",
-    "annotatorid",
-    "worker",
-    "workerid",
-    "rater",
-    "raterid",
-    "labeler",
-    "labelerid",
-    "labeller",
-)
-PERSON_WORDS += ("coder", "coderid", "performer", "completedby", "voter", "judge")
-SOURCE_WORDS = (*PERSON_WORDS, "source", "sourceid", "rule", "lf", "reviewer", "user", "userid", "username", "model")
-LABEL_WORDS = ("label", "labels", "vote", "answer", "choice", "choices", "annotation", "response", "class", "category")
-LABEL_WORDS += ("rating", "judgment", "judgement", "tag", "sentiment")
+_ITEMS = ("task", "item", "row", "example", "instance", "sample")
+_PEOPLE = ("annotator", "worker", "rater", "labeler", "labeller", "coder", "performer", "voter", "judge")
+_OTHER_SOURCES = ("source", "rule", "lf", "reviewer", "user", "model")
+
+
+def _with_ids(words: Sequence[str]) -> list[str]:
+    return [name for word in words for name in (word, f"{word}_id")]
+
+
+ID_WORDS = ["id", *_with_ids(_ITEMS), "doc_id", "document_id", "image_id", "subject_id", "unit_id", "question_id"]
+PERSON_WORDS = [*_with_ids(_PEOPLE), "completed_by"]
+SOURCE_WORDS = [*PERSON_WORDS, *_with_ids(_OTHER_SOURCES), "username"]
+LABEL_WORDS = ["label", "labels", "vote", "answer", "choice", "choices", "annotation", "response", "class", "category"]
+LABEL_WORDS += ["rating", "judgment", "judgement", "tag", "sentiment"]
 
 
 @dataclass(frozen=True)

@@ -96,6 +96,11 @@ def test_what_is_left_out_is_counted(items, write):
     assert noted(data, "2 for ids that the data lacks, such as 'z'", "1 repeated", "2 without a label")
 
 
+def test_rejected_may_be_a_label(items, write):
+    path = write("id,who,status\na,ann,rejected\n")
+    assert said(read(items, votes=path, vote_columns="id,who,status")) == [("a", "ann", "rejected")]
+
+
 def test_a_change_of_mind_is_a_set_but_a_habit_of_ticking_means_label_sets(items, write):
     changed = read(items, votes=write(VOTES + "a,ann,tit\n"))
     assert said(changed)[0] == ("a", "ann", "owl; tit") and noted(changed, "1 repeated votes")

@@ -54,6 +54,7 @@ def find_columns(table: Table, options: ReadOptions, data_id: str | None, is_dat
                 f"{table.source}: `vote_columns` must be the columns of id, source and label, in that order, or of id "
                 "and label. It does not go with `sources`."
             )
+        rejections = {at: words for at, words in rejections.items() if at not in given}  # "rejected" may be a label
         return VoteColumns(given[0], given[1] if len(given) == 3 else None, given[-1:], False, rejections, export)
     wanted = [data_id] if data_id else []
     if export:
