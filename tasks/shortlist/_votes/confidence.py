@@ -10,9 +10,9 @@ from shortlist._votes.panel import Ballots, VotePanel, as_shares
 _STANDARD_ERRORS = 2.0
 _LEAST_CORRELATION = 0.04
 # Mistakes that all sources share cannot be seen, so how far to allow for them cannot be fitted. These are what it took
-# on public sets of people's votes: each further vote or the features count about half, as in a survey's design effect.
-_OVERLAP = 0.5
-_MOST_TEMPERATURE = 4.0
+# on public sets of people's votes: each further vote, and the features, add to a temperature as to a design effect.
+_OVERLAP = 0.85  # times the share of errors that guessing would make
+_MOST_TEMPERATURE = 5.0
 
 _REMEDY = "To measure the accuracy, check a random sample (`review --random`, then `audit`)."
 _UNKNOWN = "Confidence cannot be known from these votes, since {}: it ranks the rows, but is no probability. " + _REMEDY
@@ -66,5 +66,5 @@ def _share_mistakes(ballots: Ballots, P: np.ndarray, predicted: np.ndarray | Non
 
 def _tempered(span: slice, panel: VotePanel, P: DenseRows, has_features: bool) -> np.ndarray:
     witnesses = panel.ballots(span).per_row + has_features
-    temperatures = np.clip(1 + _OVERLAP * (witnesses - 1), 1, _MOST_TEMPERATURE)
+    temperatures = np.clip(1 + _OVERLAP * (1 - 1 / panel.n_labels) * (witnesses - 1), 1, _MOST_TEMPERATURE)
     return as_shares(P[span] ** (1 / temperatures[:, None]))

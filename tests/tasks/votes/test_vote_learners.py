@@ -222,3 +222,14 @@ def test_votes_survive_packing_and_a_change_of_labels(rows):
     expected = [(row, str(source), cell) for row, cells in enumerate(rows) for source, cell in enumerate(cells) if cell]
     for each in (votes, votes.with_labels(["z", *votes.labels[::-1]])):
         assert list(each.to_frame().itertuples(index=False, name=None)) == expected
+
+
+@pytest.mark.parametrize("name", ["music-genre", "sentiment-polarity", "enisear", "youtube", "trec"])
+def test_public_votes_alone_keep_up_with_the_majority(shared_data, name):
+    folder = shared_data / "votes" / name
+    votes, items = (pd.read_csv(folder / file, dtype=str) for file in ("votes.csv", "items.csv"))
+    model = VoteClassifier().fit(None, votes)
+    truth = pd.Index(model.classes_).get_indexer(items.set_index("id")["truth"][model.ids_])
+    numbered = votes.assign(label=pd.Index(model.classes_).get_indexer(votes["label"]))
+    wide = numbered.pivot(index="id", columns="annotator", values="label").loc[model.ids_].to_numpy()
+    assert (model.label_distributions_.argmax(axis=1) == truth).mean() >= majority_accuracy(wide, truth) - 0.01
