@@ -1,7 +1,7 @@
 """What the pipeline uses of the library's learners, numerics and metrics, beyond their public names."""
 
 # ruff: noqa: F401
-from shortlist._inputs import as_features
+from shortlist._inputs import as_features, as_floats
 from shortlist._learners.base import DataShape, Learner, PartialLabelLearner
 from shortlist._numerics.candidates import (
     best_candidate,

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_array
 
 from shortlist import Dataset, _readers, candidate_matrix
 from shortlist._blocks import Block, Rows, concatenate, fixed_spans, is_lazy, map_rows
 from shortlist._errors import InputError
 from shortlist._metric_table import MULTI
-from shortlist._toolkit import Learner, Preparation, conformal_cutoff, fingerprints, named_lists, short_lists
+from shortlist._toolkit import Learner, Preparation, as_floats, conformal_cutoff, fingerprints, named_lists, short_lists
 from shortlist_pipeline._models.confidence import label_confidence
 
 
@@ -119,7 +118,7 @@ class TableModel:
             data = _readers.read(X, schema=self.schema)
             X, ids = (data.X, data.ids) if data.test is None else (concatenate([data.X, data.test.X]), None)
         elif not is_lazy(X):
-            X = _as_matrix(X)
+            X = as_floats(X, "X, if it is no data frame, path or records,", ensure_all_finite="allow-nan")
         n_features = self.learner.n_features_in_ if self.preparation is None else len(self.preparation.fill)
         if X.shape[1] != n_features:
             raise InputError(
@@ -127,14 +126,6 @@ class TableModel:
                 "Pass a data frame, whose columns are matched by name and encoded."
             )
         return X, ids
-
-
-def _as_matrix(X: Any) -> Rows:
-    try:
-        X = check_array(X, accept_sparse="csr", dtype=(np.float64, np.float32), ensure_all_finite="allow-nan")
-    except ValueError as error:
-        raise InputError(f"X must be a data frame, a path, records or a matrix of numbers: {error}") from None
-    return sparse.csr_array(X) if sparse.issparse(X) else X
 
 
 def _names(columns: np.ndarray, names: np.ndarray) -> np.ndarray:

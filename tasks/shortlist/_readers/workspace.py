@@ -30,6 +30,7 @@ _USUAL_NAMES = {
     "fold": ("folds", "fold"),
 }
 _LABEL_NAMES = ("labelnames", "classnames", "targetnames", "classes")
+_VALIDATION_FEATURES = re.compile(r"val(id|idation)?(x|data|features)|(x|data|features)val(id|idation)?")
 
 
 def workspace_tables(path: Path, variables: dict[str, Variable], request: OpenRequest, *, matlab: bool) -> list[Table]:
@@ -39,6 +40,9 @@ def workspace_tables(path: Path, variables: dict[str, Variable], request: OpenRe
     if workspace.find("features", "") and not _parse(workspace.named.get("features", ""))[0]:
         parts = [""]
     if parts:
+        for name, (_, key) in workspace.parsed.items():
+            if _VALIDATION_FEATURES.fullmatch(key) and name != workspace.named.get("features"):
+                workspace.notes.append(f"The validation rows in {name!r} are not read (see `features`).")
         with damage_reported(path, "arrays"):
             workspace.expand_class_numbers(parts)
         return [workspace.table(part, is_test=part != parts[0]) for part in parts]

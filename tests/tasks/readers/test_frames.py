@@ -115,7 +115,14 @@ def test_json_records(content, write, small_pieces):
     assert (label_sets(data), data.ids[0]) == ([{"owl, barn", "wren"}, {"wren"}, {"wren"}], str(2**60 + 1))
 
 
-@pytest.mark.parametrize(("line", "message"), [('{"id": 4,', "line 7: is not JSON"), ("[1]", r"line 7: \[1\] is no")])
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ('{"id": 4,', "line 7: is not JSON"),
+        ("[1]", r"line 7: \[1\] is no"),
+        ('{"meta": {"pitch": 1}, "meta.pitch": 2}', "line 7: .* both give the column 'meta.pitch'"),
+    ],
+)
 def test_a_bad_line_of_json_is_named(line, message, write):
     with pytest.raises(InputError, match=message):
         read(write(LINES + line, "a.jsonl"))
@@ -164,3 +171,9 @@ def test_arrays_are_matched_with_files_and_columns(write, embeddings):
             read(train, features=embeddings(array))
     with pytest.raises(InputError, match="holds no labels"):
         read(embeddings(X))
+
+
+def test_validation_rows_that_are_not_read_are_named(tmp_path):
+    np.savez(tmp_path / "a.npz", X_train=np.eye(3, 2), y_train=[0, 1, 1], X_val=np.ones((2, 2)), y_val=[1, 0])
+    data = read(tmp_path / "a.npz")
+    assert len(data.X) == 3 and "The validation rows in 'X_val' are not read (see `features`)." in data.notes

@@ -87,10 +87,11 @@ def _record(item: Any, where: str, prefix: str = "") -> dict[str, Any]:
         raise InputError(f"{where}: {shown(item)} is no object. Give each row as one, with a key for each column.")
     record: dict[str, Any] = {}
     for key, value in item.items():
-        if isinstance(value, dict) and value.keys() != {"choices"}:  # Label Studio's way to write several labels
-            record |= _record(value, where, f"{prefix}{key}.")
-        else:
-            record[prefix + key] = value
+        is_inner = isinstance(value, dict) and value.keys() != {"choices"}  # Label Studio's way to write several labels
+        own = _record(value, where, f"{prefix}{key}.") if is_inner else {prefix + key: value}
+        for twice in own.keys() & record.keys():
+            raise InputError(f"{where}: a key and an inner object both give the column {twice!r}. Rename one of them.")
+        record |= own
     return record
 
 
