@@ -8,6 +8,7 @@ import numpy as np
 
 from shortlist._blocks import Block, to_dense
 from shortlist._compiling import compiled
+from shortlist._recommended.scalings import take_columns
 from shortlist._stored import stored
 
 
@@ -28,7 +29,7 @@ class Forest:
     base: np.ndarray
 
     def __call__(self, block: Block) -> np.ndarray:
-        values = np.array(to_dense(block[:, self.columns]), dtype=np.float64, order="C")
+        values = np.array(to_dense(take_columns(block, self.columns)), dtype=np.float64, order="C")
         scores = np.tile(self.base, (len(values), 1))
         _add_leaves(scores, values, self.roots, self.features, self.thresholds, self.children, self.leaves)
         return scores

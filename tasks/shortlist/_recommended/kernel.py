@@ -1,11 +1,12 @@
 """The mean of a Laplacian kernel, which follows single features as trees do, and a wide, nearly linear Gaussian."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.extmath import row_norms, safe_sparse_dot
+from sklearn.utils.extmath import row_norms
 
 from shortlist._blocks import Block, is_csr
 from shortlist._compiling import compiled
@@ -34,13 +35,26 @@ class Kernel:
 
     def __call__(self, scaled: Block, dtype: Any = np.float64) -> np.ndarray:
         rows = _placed(scaled, self.offset, self.weights)
-        values = gaussian(rows.astype(dtype), self.landmarks.astype(dtype, copy=False))
-        if self.laplacian_rate and not is_csr(rows):
-            distances = _manhattan(rows, self.landmarks)
+        if is_csr(rows):
+            products = (rows @ self._by_feature).toarray()
+            return _gaussian(products, row_norms(rows, squared=True), self._squares).astype(dtype, copy=False)
+        cast, landmarks = rows.astype(dtype), np.asarray(self.landmarks, dtype=dtype)
+        values = _gaussian(cast @ landmarks.T, row_norms(cast, squared=True), self._squares)
+        if self.laplacian_rate:
+            distances = _manhattan(rows, landmarks)
             distances *= -self.laplacian_rate
             values += np.exp(distances, out=distances)
             values *= 0.5
         return values
+
+    # Kept, because working them out would be most of the time that one row's prediction takes.
+    @cached_property
+    def _by_feature(self) -> sparse.csr_array:
+        return sparse.csr_array(self.landmarks.T)
+
+    @cached_property
+    def _squares(self) -> np.ndarray:
+        return row_norms(self.landmarks, squared=True)
 
 
 def fit_kernel(landmarks: Block, shape: KernelShape, relevance: np.ndarray | None = None) -> Kernel:
@@ -60,12 +74,12 @@ def fit_kernel(landmarks: Block, shape: KernelShape, relevance: np.ndarray | Non
     return Kernel(placed, offset, weights, 1 / (width * mean_distance) if mean_distance > 0 else 1.0)
 
 
-def gaussian(rows: Block, landmarks: Block) -> np.ndarray:
-    """exp(-squared distance) between each row and each landmark."""
-    exponents = safe_sparse_dot(2 * rows, landmarks.T, dense_output=True)
-    exponents -= row_norms(rows, squared=True)[:, None]
-    exponents -= row_norms(landmarks, squared=True)
-    return np.exp(np.minimum(exponents, 0, out=exponents), out=exponents)
+def _gaussian(products: np.ndarray, row_squares: np.ndarray, landmark_squares: np.ndarray) -> np.ndarray:
+    """exp(-squared distance) between each row and each landmark, in the place of their inner products."""
+    products *= 2
+    products -= row_squares[:, None]
+    products -= landmark_squares.astype(products.dtype)
+    return np.exp(np.minimum(products, 0, out=products), out=products)
 
 
 def _placed(scaled: Block, offset: np.ndarray, weights: np.ndarray) -> Block:

@@ -24,7 +24,7 @@ from shortlist._blocks import (
     to_dense,
 )
 from shortlist._random import uniform
-from shortlist._recommended.scalings import AnyScaling
+from shortlist._recommended.scalings import AnyScaling, take_columns
 from shortlist._recommended.totals import total
 from shortlist._stored import stored
 
@@ -119,7 +119,7 @@ def _ratio(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def _chosen_columns(block: Block, scaling: AnyScaling, columns: np.ndarray) -> Block:
     """Dense rows stay in float64, since they may have a large offset."""
-    scaled = scaling.apply(block)[:, columns]
+    scaled = take_columns(scaling.apply(block), columns)
     return scaled.astype(np.float32) if is_csr(scaled) else scaled
 
 

@@ -8,7 +8,7 @@ from scipy import linalg, sparse
 from scipy.linalg import lapack
 
 from shortlist._blocks import Block, to_dense
-from shortlist._recommended.kernel import KernelShape, fit_kernel, gaussian
+from shortlist._recommended.kernel import KernelShape, fit_kernel
 from shortlist._recommended.scalings import AnyScaling, RobustScaling, scalings_to_try
 
 PILOT_ROWS = 1000
@@ -78,7 +78,8 @@ def choose_geometry(sample: Block, targets: sparse.csr_array, n_rows: int, even_
     relevance = np.ones(sample.shape[1])
     for _ in range(steps):
         relevance = reweigh(scaled, T, relevance, shape, best.ridge)
-    freedom = best.freedom * np.sqrt(n_rows / head.shape[0])
+    # A narrower kernel's freedom counts only in part: much of it goes on noise, and landmarks cost their square.
+    freedom = np.sqrt(best.freedom * default[0].freedom * n_rows / head.shape[0])
     return Geometry(scaling, shape, relevance, steps, freedom, _explained(best, variation), linear_scaling)
 
 
@@ -163,8 +164,8 @@ def reweigh(scaled: np.ndarray, T: np.ndarray, relevance: np.ndarray, shape: Ker
 
     This is the diagonal of the average gradient outer product, known from recursive feature machines.
     """
-    rows = fit_kernel(scaled, KernelShape(shape.width / 2, laplacian=False), relevance).landmarks
-    K = gaussian(rows, rows)
+    kernel = fit_kernel(scaled, KernelShape(shape.width / 2, laplacian=False), relevance)
+    K, rows = kernel(scaled), to_dense(kernel.landmarks)
     leading = T[:, :_GRADIENT_TARGETS]
     duals = linalg.cho_solve(
         linalg.cho_factor(K + max(ridge, _LEAST_GRADIENT_RIDGE) * np.eye(len(K))), leading - leading.mean(axis=0)

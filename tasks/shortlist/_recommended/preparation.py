@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from shortlist._blocks import BLOCK_BYTES, Rows, SparseRows, gather
+from shortlist._blocks import BLOCK_BYTES, Rows, SparseRows, gather, is_lazy, row_bytes
 from shortlist._learners.base import DataShape
 from shortlist._parameters import NONE, integer
 from shortlist._random import as_seed, derive_seed, sample_rows
@@ -14,6 +14,7 @@ from shortlist._recommended.kernel import fit_kernel
 from shortlist._recommended.linear import MOST_WEIGHTS, LinearSmoother
 from shortlist._recommended.pilot import PILOT_ROWS, choose_geometry, choose_linear
 from shortlist._recommended.smoother import Smoother, probe_size
+from shortlist._resources import require_memory
 
 N_LANDMARKS = integer(1) | NONE
 
@@ -41,6 +42,7 @@ class Groundwork:
         self, X: Rows, targets: SparseRows, random_state: Any, n_landmarks: int | None = None, even_noise: bool = False
     ) -> None:
         (n, d), q = X.shape, targets.shape[1]
+        _require_memory(X, targets, n_landmarks)
         self._X, self._n_labels, self.seed = X, q, seed_of(random_state)
         pilot = sample_rows(n, PILOT_ROWS, derive_seed(self.seed, "pilot"))
         order = np.random.default_rng(self.seed).permutation(len(pilot))
@@ -77,6 +79,15 @@ def _enough_landmarks(freedom: float, n_rows: int, n_features: int, n_labels: in
     wanted = max(_LANDMARKS_PER_FREEDOM * freedom, _LANDMARKS_PER_FEATURE * n_features)
     wanted = max(min(wanted, _MOST_LANDMARKS, _FEATURE_CELLS / n_rows), _FEWEST_LANDMARKS)
     return int(min(n_rows if n_rows <= PILOT_ROWS else wanted, max(_COEFFICIENTS / n_labels, _LANDMARKS_AT_ANY_COST)))
+
+
+def _require_memory(X: Rows, targets: SparseRows, n_landmarks: int | None) -> None:
+    """Of lazy rows only samples are held, but the landmarks and a coefficient for each of them and each label are."""
+    (n, d), q = X.shape, targets.shape[1]
+    held = min(n, max(_MOST_LANDMARKS, n_landmarks or 0)) if is_lazy(X) else n
+    shape = DataShape(held, d, q, held * row_bytes(X), held * row_bytes(targets) / 12)
+    remedy = "Set a lower n_landmarks" + ("." if is_lazy(X) else ", or run block by block: see `Distributed`.")
+    require_memory(memory_need(shape, n_landmarks), f"Fitting {n:,} rows of {d:,} features to {q:,} labels", remedy)
 
 
 def memory_need(shape: DataShape, n_landmarks: int | None = None) -> float:

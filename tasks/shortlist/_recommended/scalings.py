@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from shortlist._blocks import Block, to_dense, with_values
+from shortlist._blocks import Block, is_csr, to_dense, with_values
 from shortlist._preparation import summarize_features, unit_rows
 from shortlist._stored import stored
 
@@ -59,6 +59,19 @@ class RobustScaling:
 
 
 AnyScaling = Scaling | RobustScaling
+
+
+def take_columns(block: Block, columns: np.ndarray) -> Block:
+    """`block[:, columns]` for rising columns. SciPy's takes time for every column, however few the rows."""
+    if not is_csr(block) or not len(columns):
+        return block[:, columns]
+    at = np.minimum(np.searchsorted(columns, block.indices), len(columns) - 1)
+    kept = columns[at] == block.indices
+    starts = np.append(0, np.cumsum(kept))[block.indptr]
+    dtype = block.indptr.dtype
+    return sparse.csr_array(
+        (block.data[kept], at[kept].astype(dtype), starts.astype(dtype)), shape=(block.shape[0], len(columns))
+    )
 
 
 def scalings_to_try(sample: Block) -> list[AnyScaling]:
