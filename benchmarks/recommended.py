@@ -1,42 +1,46 @@
-"""The figures of docs/recommended.md.
+"""The recommended learners beside their peers: the figures of docs/recommended.md.
 
-    python benchmarks/recommended.py single --data DIR      accuracy and calibration on real candidates
-    python benchmarks/recommended.py multi --data DIR       the multi-label sets, beside HALE
-    python benchmarks/recommended.py ablate --data DIR      one ingredient taken out at a time
-    python benchmarks/recommended.py aside --data DIR       data that played no part in the design
-    python benchmarks/recommended.py cost                   CPU time as rows grow, beside scikit-learn's Nystroem ridge
-    python benchmarks/recommended.py join RUN...            mean ranks and the balancer's gains, from sweeps
+    python benchmarks/recommended.py all --data DIR       the six parts below
+    python benchmarks/recommended.py text --data DIR      beside ridge regression; also with --embed MODEL
+    python benchmarks/recommended.py tables --data DIR    beside boosting and extra trees
+    python benchmarks/recommended.py tagging --data DIR   beside PRODEN, on each tagged-*.txt of word/TAG tokens
+    python benchmarks/recommended.py small                scikit-learn's sets, beside our other learners
+    python benchmarks/recommended.py single --data DIR    real candidates, beside IPAL
+    python benchmarks/recommended.py multi --data DIR     several true labels, beside HALE
+    python benchmarks/recommended.py join RUN...          mean ranks and the balancer's gains, from sweeps
 
 DIR holds the public data sets at any depth. Folds and noise are those of a sweep with the same seed.
 """
 
 import argparse
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn import datasets
-from sklearn.kernel_approximation import Nystroem
-from sklearn.linear_model import RidgeCV
-from sklearn.pipeline import make_pipeline
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.pipeline import make_union
 from threadpoolctl import threadpool_limits
 
+import peers
 import shortlist
 from shortlist import HALE, PartialLabelClassifier, PartialMultiLabelClassifier, metrics, noise, stats
 from shortlist._blocks import to_dense
 from shortlist._preparation import fit_preparation
 from shortlist._random import derive_seed
-from shortlist._recommended import companions, denoising, disambiguation, partial_multi_label, pilot, scalings, smoother
+from shortlist._readers.layout import feature_parts
 from shortlist.model_selection import assign_folds
 
+TEXTS = ("enisear", "trec", "sentiment-polarity")
+TABLES = ("car", "flare", "letter", "marketing", "splice")
+TAGGED_WORDS, TAGGING_FEATURES = 8000, 250
 SINGLE = {"lost": "lost.mat", "msrcv2": "msrcv2.mat", "fgnet": "fgnet.mat", "birdsong": "birdsong.mat"}
 MULTI = {
     "emotions": "emotions.arff",
@@ -45,11 +49,11 @@ MULTI = {
     "scene": "scene-t*.arff",
     "mirflickr": "mirflickr*.mat",
     "bibtex": "bibtex.arff",
+    "yeastbp": "yeastbp.mat",
 }
-MULTI_ASIDE = {"yeastbp": "yeastbp.mat", "delicious": "delicious-test.txt"}
 BUNDLED = ("iris", "wine", "breast_cancer", "digits")
 OWN_CANDIDATES = ("mirflickr", "yeastbp")
-HALE_SCALES = {"mirflickr": "none", "bibtex": "unit", "yeastbp": "unit", "delicious": "unit"}  # else min-max
+HALE_SCALES = {"mirflickr": "none", "bibtex": "unit", "yeastbp": "unit"}  # else min-max
 RIVALS = ("PLKNN", "PLSVM", "CLPL", "IPAL", "LALO", "SURE", "PLAGGD")
 
 Scores = dict[str, Any]
@@ -78,7 +82,7 @@ def split(X: Any, candidates: Any, truth: Any, seed: int, n_folds: int, used: in
 
 @cache
 def load(folder: Path, name: str) -> Any:
-    pattern = (SINGLE | MULTI | MULTI_ASIDE)[name]
+    pattern = (SINGLE | MULTI)[name]
     if not (paths := sorted(folder.rglob(pattern), reverse=True)):  # a training file, then its test file
         raise SystemExit(f"There is no {pattern} under {folder}.")
     return shortlist.read(paths if len(paths) > 1 else paths[0], drop_unlabeled=True)
@@ -122,6 +126,7 @@ def multi_scores(learner: Any, fold: Fold) -> Scores:
         "average_precision": metrics.average_precision(fold.test_truth, learner.decision_function(fold.X_test)),
         "hamming_loss": metrics.hamming_loss(fold.test_truth, learner.predict(fold.X_test)),
         "recovered_f": 2 * (chosen * fold.truth).sum() / (chosen.sum() + fold.truth.sum()),
+        "all_kept_f": 2 * (fold.candidates * fold.truth).sum() / (fold.candidates.sum() + fold.truth.sum()),
     }
 
 
@@ -136,72 +141,127 @@ def show(label: str, results: list[Scores]) -> None:
     print(f"{label:42} {len(results):2} folds  " + "  ".join(cells), flush=True)
 
 
-def ours(name: str, fold: Fold, **settings: Any) -> Scores:
-    if name in SINGLE:
-        return single_scores(PartialLabelClassifier(random_state=fold.seed, **settings), fold)
-    return multi_scores(PartialMultiLabelClassifier(random_state=fold.seed, **settings), fold)
-
-
 def chosen_sets(options: argparse.Namespace, *names: str) -> list[str]:
     return [name for name in names if not options.only or name in options.only]
 
 
 def single(options: argparse.Namespace) -> None:
     for name in chosen_sets(options, *SINGLE):
-        show(name, [ours(name, fold) for fold in public_folds(options, name)])
-        show(f"{name}, IPAL", [single_scores(shortlist.IPAL(), fold) for fold in rival_folds(options, name)])
+        folds = list(public_folds(options, name))
+        show(name, [single_scores(PartialLabelClassifier(random_state=fold.seed), fold) for fold in folds])
+        if options.peers:
+            scale = "minmax" if name == "birdsong" else "none"
+            show(f"{name}, IPAL", [single_scores(shortlist.IPAL(), fold.scaled(scale)) for fold in folds])
 
 
-def rival_folds(options: argparse.Namespace, name: str) -> Iterator[Fold]:
-    scale = ("minmax" if name == "birdsong" else "none") if name in SINGLE else HALE_SCALES.get(name, "minmax")
-    return (fold.scaled(scale) for fold in public_folds(options, name))
+def multi(options: argparse.Namespace) -> None:
+    for name in chosen_sets(options, *MULTI):
+        folds = list(public_folds(options, name))
+        show(name, [multi_scores(PartialMultiLabelClassifier(random_state=fold.seed), fold) for fold in folds])
+        if options.peers:
+            show(
+                f"{name}, HALE", [multi_scores(HALE(), fold.scaled(HALE_SCALES.get(name, "minmax"))) for fold in folds]
+            )
 
 
-def multi(options: argparse.Namespace, names: Any = MULTI) -> None:
-    for name in chosen_sets(options, *names):
-        show(name, [ours(name, fold) for fold in public_folds(options, name)])
-        show(f"{name}, HALE", [multi_scores(HALE(), fold) for fold in rival_folds(options, name)])
+Method = Callable[[Any, np.ndarray, Any], np.ndarray]
+Features = Callable[[np.ndarray, np.ndarray], tuple[Any, Any]]  # of the training rows and of the test rows
 
 
-def in_sample(fit: smoother.Fit, U: np.ndarray, P: Any) -> np.ndarray:
-    return U @ fit.weights + fit.mean
+def recommended(X: Any, candidates: np.ndarray, X_new: Any) -> np.ndarray:
+    model = PartialLabelClassifier().fit(X, candidates)
+    print("   ", {key: value for key, value in model.chosen_.items() if key.endswith(("_weight", "_power"))})
+    return model.predict(X_new)
 
 
-def independent_posterior(priors: Any, counts: np.ndarray) -> Any:
-    """As if each absent label were a false candidate on its own, at the rate that `counts` implies."""
-    false = counts @ np.arange(len(counts))
-    rate = false / (priors.shape[1] - priors.nnz / priors.shape[0] + false)
-    result = priors.copy()
-    result.data = priors.data / (priors.data + (1 - priors.data) * rate)
-    return result
+def race(
+    options: argparse.Namespace,
+    name: str,
+    y: np.ndarray,
+    entrants: dict[str, tuple[Method, Features]],
+    given: np.ndarray | None = None,
+) -> None:
+    """Accuracy and CPU time with a quarter of the rows put aside, once for each seed. The first entrant is ours.
+
+    Unless candidates are `given`, 70% of rows get two false labels, or one of three classes; of two, 30% get both.
+    """
+    q = y.max() + 1
+    for label, (method, features) in list(entrants.items())[: None if options.peers else 1]:
+        results = []
+        for seed in options.seeds:
+            made = noise.partial_labels(y, 0.3 if q == 2 else 0.7, min(2, max(q - 2, 1)), random_state=seed)
+            candidates, aside = made if given is None else given, assign_folds(len(y), 4, seed=seed) == 0
+            train, test = np.flatnonzero(~aside), np.flatnonzero(aside)
+            (X, X_new), started = features(train, test), time.process_time()
+            accuracy = np.mean(method(X, candidates[train], X_new) == y[test])
+            results.append({"accuracy": accuracy, "seconds": time.process_time() - started})
+        show(f"{name}, {label}", results)
 
 
-def as_given(sample: Any) -> list[scalings.Scaling]:
-    return [scalings.Scaling("none", sample.shape[1] > 1000, np.ones(sample.shape[1]))]
+def prepared(data: Any, columns: slice | None = None) -> Features:
+    """The features that the commands would give a learner, or some `columns` as they were read."""
+
+    def features(train: np.ndarray, test: np.ndarray) -> tuple[Any, Any]:
+        if columns:
+            return to_dense(data.X[train][:, columns]), to_dense(data.X[test][:, columns])
+        preparation = fit_preparation(data.X[train], "none", data.schema)
+        return preparation.apply(data.X[train]), preparation.apply(data.X[test])
+
+    return features
 
 
-def ablate(options: argparse.Namespace) -> None:
-    both: dict[str, tuple[Callable[[], Any], dict[str, Any]]] = {
-        "everything": (nullcontext, {}),
-        "no scaling": (lambda: patch.object(pilot, "scalings_to_try", as_given), {}),
-        "no feature weights": (lambda: patch.object(pilot, "_MOST_RELEVANCE_STEPS", 0), {}),
-        "no leaving out": (lambda: patch.object(smoother.Fit, "left_out", in_sample), {}),
-    }
-    for_single = {
-        "no disambiguation": (lambda: patch.object(disambiguation, "ROUNDS", 0), {}),
-        "no division by shares": (lambda: patch.object(disambiguation, "share_power", lambda Y: 0.0), {}),
-        "no tilt": (nullcontext, {"tilt": 0}),
-    }
-    none = companions.Companions(*[np.zeros(0, dtype=int)] * 3, 0.0)
-    for_multi = {
-        "no count model": (lambda: patch.object(denoising, "posterior", independent_posterior), {}),
-        "no division by shares": (lambda: patch.object(denoising, "PRIOR_POWER", 0), {}),
-        "no companions": (lambda: patch.object(partial_multi_label, "find_companions", lambda Y: none), {}),
-    }
-    for name in chosen_sets(options, *SINGLE, *MULTI):
-        for label, (change, settings) in (both | (for_single if name in SINGLE else for_multi)).items():
-            with change():
-                show(f"{name}, {label}", [ours(name, fold, **settings) for fold in public_folds(options, name)])
+def ngrams(texts: pd.Series) -> Features:
+    def features(train: np.ndarray, test: np.ndarray) -> tuple[Any, Any]:
+        words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
+        both = make_union(words, TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 5), sublinear_tf=True))
+        return both.fit_transform(texts[train]) / np.sqrt(2), both.transform(texts[test]) / np.sqrt(2)
+
+    return features
+
+
+def text(options: argparse.Namespace) -> None:
+    for name in chosen_sets(options, *TEXTS):
+        table = pd.read_csv(next(options.data.rglob(f"{name}/items.csv")), usecols=["text", "truth"])
+        data = shortlist.read(table, truth="truth", text=["text"], embed=options.embed)
+        entrants = {"ours": (recommended, prepared(data)), "ridge on n-grams": (peers.ridge, ngrams(table.text))}
+        if options.embed:
+            entrants["ours on the sentence model"] = (
+                recommended,
+                prepared(data, dict(feature_parts(data.schema))["vector"]),
+            )
+        race(options, name, to_dense(data.truth).argmax(axis=1), entrants)
+
+
+def tables(options: argparse.Namespace) -> None:
+    methods = {"ours": recommended, "boosting": peers.boosting, "extra trees": peers.extra_trees}
+    for name in chosen_sets(options, *TABLES):
+        data = shortlist.read(next(options.data.rglob(f"{name}.csv")), truth="truth")
+        entrants = {label: (method, prepared(data)) for label, method in methods.items()}
+        race(options, name, to_dense(data.truth).argmax(axis=1), entrants)
+
+
+def tagging(options: argparse.Namespace) -> None:
+    """A word's candidates are all the tags that it has in the file. Features are the endings of words."""
+    for path in sorted(options.data.rglob("tagged-*.txt")):
+        if not chosen_sets(options, path.stem):
+            continue
+        tokens = [token.rsplit("/", 1) for token in path.read_text("utf-8-sig").split() if "/" in token]
+        allowed = defaultdict(set)
+        for word, tag in tokens:
+            allowed[word.lower()].add(tag)
+        words, tags = zip(*((word.lower(), tag) for word, tag in tokens[:TAGGED_WORDS]), strict=True)
+        classes, y = np.unique(tags, return_inverse=True)
+        candidates = np.array([[tag in allowed[word] for tag in classes] for word in words], dtype=int)
+        padded, endings = ("", "", *words, "", ""), ((0, 3), (1, 3), (1, 1), (2, 1), (2, 2), (3, 1), (3, 3), (4, 3))
+        named = [[f"{at},{size}:{padded[row + at][-size:]}" for at, size in endings] for row in range(len(words))]
+        X = sparse.csr_array(
+            CountVectorizer(analyzer=list, max_features=TAGGING_FEATURES, dtype=float).fit_transform(named)
+        )
+
+        def features(train: np.ndarray, test: np.ndarray, X: Any = X) -> tuple[Any, Any]:
+            return X[train], X[test]
+
+        race(options, path.stem, y, {"ours": (recommended, features), "PRODEN": (peers.proden, features)}, candidates)
 
 
 def noises(X: np.ndarray, y: np.ndarray, seed: int) -> dict[str, np.ndarray]:
@@ -218,30 +278,20 @@ def noises(X: np.ndarray, y: np.ndarray, seed: int) -> dict[str, np.ndarray]:
     return kinds
 
 
-def aside(options: argparse.Namespace) -> None:
+def small(options: argparse.Namespace) -> None:
     for name in chosen_sets(options, *BUNDLED):
         X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
         seed, truth = options.seeds[0], np.eye(y.max() + 1, dtype=int)[y]
         for kind, candidates in noises(X, y, seed).items():
             folds = list(split(X, candidates, truth, seed, 5, options.folds))
             show(f"{name}, {kind}", [single_scores(PartialLabelClassifier(), fold) for fold in folds])
-            for rival in RIVALS:
-                learner = getattr(shortlist, rival)()
-                show(f"{name}, {kind}, {rival}", [single_scores(learner, fold.scaled("minmax")) for fold in folds])
-    multi(options, MULTI_ASIDE)
-
-
-def cost(options: argparse.Namespace) -> None:
-    for n in (500, 5000, 20000, 80000):
-        X, y = datasets.make_classification(n, 100, n_informative=20, n_classes=10, random_state=0)
-        Y, seconds = noise.partial_labels(y, 0.7, 2, random_state=0), {}
-        yardstick = make_pipeline(Nystroem(n_components=min(n, 1000), random_state=0), RidgeCV(gcv_mode="svd"))
-        for learner in (PartialLabelClassifier(), PartialMultiLabelClassifier(), *[yardstick] * (n <= 20000)):
-            started = time.process_time()
-            learner.fit(X, Y)
-            landmarks = getattr(learner, "chosen_", {}).get("landmarks", 1000)
-            seconds[f"{type(learner).__name__} ({landmarks} landmarks)"] = round(time.process_time() - started, 1)
-        print(f"{n:6} x 100", seconds, flush=True)
+            if options.peers:
+                scaled = [fold.scaled("minmax") for fold in folds]
+                rivals = [
+                    np.mean([single_scores(getattr(shortlist, rival)(), fold)["accuracy"] for fold in scaled])
+                    for rival in RIVALS
+                ]
+                print(f"    the other learners: median {np.median(rivals):.4f}  best {max(rivals):.4f}", flush=True)
 
 
 def join(options: argparse.Namespace) -> None:
@@ -266,17 +316,21 @@ def join(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (single, multi, ablate, aside, cost, join)}
+    comparisons = (text, tables, tagging, small, single, multi)
+    parts = {"all": comparisons} | {part.__name__: (part,) for part in (*comparisons, join)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("runs", nargs="*", help="the folders of the sweeps to join")
     parser.add_argument("--data", type=Path, default=Path())
     parser.add_argument("--only", nargs="+", metavar="NAME", help="these data sets alone")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--folds", type=int, default=10, help="score only the first so many folds")
+    parser.add_argument("--embed", metavar="MODEL", help="a sentence model for the texts")
+    parser.add_argument("--no-peers", dest="peers", action="store_false", help="run our learners alone")
     options = parser.parse_args()
     with threadpool_limits(1):
-        parts[options.part](options)
+        for part in parts[options.part]:
+            part(options)
 
 
 if __name__ == "__main__":

@@ -50,7 +50,8 @@ def measure_fit(name: str, n: int, d: int, q: int) -> str:
     seconds, grown = time.process_time() - started, peak_bytes() - before
     estimate = method._memory_need(DataShape(n, d, q, X.nbytes, Y.nnz))
     used = [key.removesuffix("_weight") for key, value in method.chosen_.items() if key.endswith("_weight") and value]
-    return f"{seconds:6.1f} s {grown / 1e6:6.0f} MB of {estimate / 1e6:5.0f} estimated  {method.chosen_['landmarks']} landmarks {used}"
+    memory = f"{grown / 1e6:6.0f} MB of {estimate / 1e6:5.0f} estimated"
+    return f"{seconds:6.1f} s {memory}  {method.chosen_['landmarks']} landmarks {used}"
 
 
 def growth() -> None:

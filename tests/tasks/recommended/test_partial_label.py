@@ -1,13 +1,15 @@
 import json
+import tracemalloc
 
 import numpy as np
 import pytest
 from scipy import sparse
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 
 import shortlist
-from shortlist import PLKNN, PartialLabelClassifier, metrics, noise
+from shortlist import PLKNN, CandidateBalancer, PartialLabelClassifier, PartialMultiLabelClassifier, metrics, noise
 from support.generated import partial_label_data
+from support.words import word_data
 
 
 def blobs(n, d=4, q=5, spread=1.2, seed=0):
@@ -124,7 +126,79 @@ def test_the_seed_draws_the_landmarks_and_none_is_zero():
     assert np.array_equal(unset, zero) and not np.array_equal(zero, one)
 
 
-def test_recovers_most_labels_of_unscaled_birdsong(shared_data):
-    data = shortlist.read(shared_data / "partial-label/birdsong.mat")
+def test_corrects_for_shares_in_full_where_that_predicts_known_labels_better(shared_data):
+    data = shortlist.read(shared_data / "partial-label/msrcv2.mat")
     model = PartialLabelClassifier().fit(data.X, data.candidates)
-    assert np.mean(model.transduction_ == data.truth.argmax(axis=1)) > 0.87
+    assert model.chosen_["share_power"] > 0.9
+    assert np.mean(model.transduction_ == data.truth.argmax(axis=1)) > 0.82
+
+
+def test_does_not_correct_for_shares_where_rare_labels_merely_follow_a_frequent_one():
+    """As in tagging: a dictionary allows some words of each common tag a rare one too, which they never have."""
+    rng = np.random.default_rng(0)
+    y, kind = rng.integers(3, size=190), rng.normal(size=190)
+    X, Y = np.c_[3 * np.eye(3)[y] + rng.normal(size=(190, 3)), kind], np.eye(6)[y]
+    ambiguous = kind + rng.normal(size=190) > 0
+    Y[ambiguous, 3 + y[ambiguous]] = 1
+    model = PartialLabelClassifier().fit(X, Y)
+    assert model.chosen_["share_power"] == 0 and np.mean(model.transduction_ == y) > 0.95
+
+
+def test_trees_join_where_categories_interact_and_not_where_features_are_smooth():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(size=(1200, 6))
+    y = 2 * ((X[:, 0] > 0.3) & (X[:, 1] > 0.3)) + ((X[:, 2] > 0.7) | (X[:, 3] > 0.7))
+    model = PartialLabelClassifier().fit(X[:500], noise.partial_labels(y[:500], 0.7, 1, random_state=0))
+    assert model.chosen_["trees_weight"] > 0.7 and model.score(X[500:], y[500:]) > 0.95
+    assert np.mean(model.transduction_ == y[:500]) > 0.97
+    assert PartialLabelClassifier().fit(X[:300], X[:300] @ np.ones(6) > 3).chosen_["trees_weight"] == 0
+
+
+def test_the_linear_model_takes_over_where_landmarks_cannot_span_the_words():
+    X, y = word_data(900)
+    Y = noise.partial_labels(y[:600], 0.7, 1, random_state=0)
+    model = PartialLabelClassifier(n_landmarks=20).fit(X[:600], Y)
+    ridge = Ridge().fit(X[:600], Y / Y.sum(axis=1, keepdims=True)).predict(X[600:]).argmax(axis=1)
+    assert model.chosen_["linear_weight"] > 0.7 and model.score(X[600:], y[600:]) >= np.mean(ridge == y[600:])
+
+
+def test_measurements_in_large_units_do_not_drown_the_words_beside_them():
+    X, y = word_data(400)
+    X = sparse.hstack([X, np.random.default_rng(0).uniform(1e5, 1e6, (400, 2))], format="csr")
+    with_numbers, without = (
+        PartialLabelClassifier().fit(rows[:190], y[:190]).score(rows[190:], y[190:]) for rows in (X, X[:, :-2])
+    )
+    assert with_numbers > without - 0.05 > 0.4
+
+
+def test_suggests_the_true_label_where_the_candidates_are_wrong_and_hardly_anywhere_else():
+    X, y = blobs(400, q=4, spread=2.5, seed=3)
+    given = np.where(np.arange(400) < 40, (y + 1) % 4, y)
+    names = np.array(["lark", "owl", "tit", "wren"])
+    model = PartialLabelClassifier().fit(X, names[given])
+    marked = model.suggestion_probability_ >= 0.5
+    assert (model.suggestion_ != names[given]).all()
+    assert np.mean((marked & (model.suggestion_ == names[y]))[:40]) > 0.8 and marked[40:].mean() < 0.03
+
+
+def test_suggests_next_to_nothing_where_candidates_hold_the_truth(overlapping):
+    assert np.mean(overlapping[0].suggestion_probability_ >= 0.5) < 0.005
+
+
+@pytest.mark.parametrize("method", [PartialLabelClassifier, PartialMultiLabelClassifier, CandidateBalancer])
+def test_one_row_with_thousands_of_candidates_costs_no_square_of_them(method):
+    X, candidates = np.arange(51)[:, None] % 5, [set(range(6000))] + [{row % 5} for row in range(1, 51)]
+    Y = sparse.csr_array(shortlist.candidate_matrix(candidates)[0])
+    method().fit(X[1:], Y[1:, :5])  # compiling is not to be counted
+    tracemalloc.start()
+    try:
+        method().fit(X, Y)
+        assert tracemalloc.get_traced_memory()[1] < 2 * 6000**2
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_fit_that_cannot_fit_in_memory_is_refused_before_the_work():
+    X, Y = np.zeros((10**6, 1)), sparse.eye_array(10**6, format="csr")
+    with pytest.raises(shortlist.InputError, match=r"1,000,000 labels needs about .* GB.*n_landmarks"):
+        PartialLabelClassifier(n_landmarks=10**6).fit(X, Y)

@@ -3,8 +3,9 @@ import json
 import numpy as np
 import pytest
 
-from shortlist import HALE, PartialMultiLabelClassifier, metrics
+from shortlist import HALE, PartialMultiLabelClassifier, metrics, noise
 from support.generated import multi_label_data
+from support.words import word_data
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +48,33 @@ def test_clean_labels_are_left_alone(noisy):
     np.testing.assert_array_equal(model.transduction_, truth[:300])
     np.testing.assert_allclose(model.label_distributions_[truth[:300].sum(axis=1) == 1].sum(axis=1), 1)
     assert model.chosen_["false_per_row"] < 0.05 and model.chosen_["discount"] == 0
+
+
+def test_groups_of_true_labels_that_the_features_do_not_show_are_not_taken_for_noise(noisy):
+    _, X, _, truth = noisy
+    group = np.random.default_rng(0).integers(40, size=(190, 1))
+    Y = np.c_[truth[:190], group == np.arange(60) // 12]
+    assert PartialMultiLabelClassifier().fit(X[:190], Y).transduction_.sum() > 0.99 * Y.sum()
+
+
+def test_true_labels_that_always_come_together_are_kept():
+    X, candidates = [[0]] * 30 + [[1]] * 30, [{"a", "b", "c"}] * 30 + [{"c"}] * 30
+    model, expected = PartialMultiLabelClassifier().fit(X, candidates), [[1, 1, 1]] * 30 + [[0, 0, 1]] * 30
+    assert model.transduction_.tolist() == model.predict(X).tolist() == expected
+
+
+def test_trees_join_where_labels_follow_thresholds():
+    X = np.random.default_rng(0).uniform(size=(900, 6))
+    truth = ((X > 0.4) & (np.roll(X, 1, axis=1) > 0.5)).astype(int)
+    X, truth = X[truth.any(axis=1)], truth[truth.any(axis=1)]
+    model = PartialMultiLabelClassifier().fit(X[:400], noise.false_labels(truth[:400], 1, 0))
+    assert model.chosen_["trees_weight"] > 0.7 and metrics.hamming_loss(truth[400:], model.predict(X[400:])) < 0.03
+
+
+def test_the_linear_model_joins_on_words():
+    X, y = word_data(700)
+    model = PartialMultiLabelClassifier(n_landmarks=20).fit(X[:500], noise.false_labels(np.eye(4)[y[:500]], 1, 0))
+    assert model.chosen_["linear_weight"] > 0.7 and model.score(X[500:], y[500:]) > 0.7
 
 
 def test_a_label_is_never_ranked_below_one_that_implies_it(noisy):

@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 from sklearn.linear_model import Ridge
 
 from shortlist._blocks import engine
+from shortlist._numerics.candidates import on_candidates
 from shortlist._recommended.kernel import KernelShape, fit_kernel
 from shortlist._recommended.pilot import RIDGES, try_kernel
 from shortlist._recommended.scalings import Scaling
@@ -56,6 +57,10 @@ def test_leave_one_out_and_prediction_equal_refitted_ridges(monkeypatch, block_b
     np.testing.assert_allclose(
         smoother.probe_outputs(fit, targets), refitted_without_each_row(features, 0.3), atol=1e-3
     )
+    few = sparse.csr_array(([0.5, 1.0], ([3, 7], [0, 2])), shape=P.shape)
+    for pattern in (targets, few):  # by a matrix product, and entry by entry
+        expected = on_candidates(fit.left_out(smoother.features, pattern), pattern).data
+        np.testing.assert_allclose(fit.left_out_on_pattern(smoother.features, pattern).data, expected, atol=1e-5)
     expected = Ridge(0.3).fit(features, P).predict(nystrom_features(kernel, landmarks, X + 0.2))
     found = smoother.regression(fit)(X + 0.2)
     np.testing.assert_allclose(found, expected, atol=1e-3)
