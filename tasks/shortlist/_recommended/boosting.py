@@ -42,7 +42,7 @@ _ROUNDS_AT_RATE = 100
 _PATIENCE, _LEAST_GAIN = 8, 0.002  # boosting stops when so many rounds lower the held-back loss by less than this
 
 # Work is counted in the time that one row and feature cost one tree. The other figures were measured against that.
-_ROW_WORK, _BIN_WORK = 25, 50
+_ROW_WORK, _BIN_WORK = 20, 50
 _FIXED_BUDGET, _BUDGET_PER_KERNEL_VALUE = 4e8, 100  # together about 1.7 times the kernel's time
 
 _SETTINGS = {
@@ -50,7 +50,7 @@ _SETTINGS = {
     "num_leaves": 31,
     "min_data_in_leaf": 5,
     "lambda_l2": 1.0,
-    "feature_fraction": 0.5,
+    "feature_fraction_bynode": 0.5,  # drawn for each tree, they would often lack one of two that interact
     "max_bin": _BINS,
     "min_data_in_bin": 1,
     "use_missing": False,
@@ -119,7 +119,7 @@ def _affordable_sample(X: Rows, Y: SparseRows, n_landmarks: int, seed: int) -> _
     few = gather(X, rows)
     values = np.sort(to_dense(few[:, _telling_columns(few, gather(Y, rows))]), axis=0)
     bins = np.minimum(1 + np.count_nonzero(np.diff(values, axis=0), axis=0), _BINS).sum()
-    per_row, per_tree = _ROW_WORK + values.shape[1] / 2, _BIN_WORK * bins
+    per_row, per_tree = _ROW_WORK + values.shape[1], _BIN_WORK * bins
     budget = (_FIXED_BUDGET + _BUDGET_PER_KERNEL_VALUE * n * n_landmarks) / (FOLDS * q)
     row_size = 8 + 12 * (few != 0).sum() / len(rows)  # the same whether the rows are held dense or sparse
     size = int(min(n, _MOST_ROWS, MOST_BYTES / row_size, (budget / _FEWEST_ROUNDS - per_tree) / per_row))

@@ -100,7 +100,7 @@ class PartialLabelClassifier(PartialLabelLearner):
         tilt, curves = self._tilted(ensemble, confidence, smoother.probe)
         self._blend = ensemble.blend(curves)
         suggested, self.suggestion_probability_ = suggest(ensemble, Y, smoother.probe)
-        self.suggestion_ = map_rows(_names, suggested, args=(self.classes_,))
+        self.suggestion_ = self._named(suggested)
         self.chosen_ = {**ensemble.account, **groundwork.account, **settings, "ridge": ridge, "tilt": tilt}
         return confidence
 
@@ -128,7 +128,3 @@ class PartialLabelClassifier(PartialLabelLearner):
     def predict_proba(self, X: Any) -> Any:
         """The probability of each label: an array of shape (n_rows, n_labels) whose rows sum to 1."""
         return self.decision_function(X)
-
-
-def _names(columns: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    return classes[columns]

@@ -1,7 +1,8 @@
 """Find rows whose true label seems to be none of their candidates.
 
-The model is that a share of the rows has wrong candidates, which are then any of the other labels. That share is
-estimated, so where candidates always hold the truth a row needs overwhelming evidence against them.
+The model is that a share of the rows has wrong candidates, which are then any of the other labels. Wrong labels
+look like overlapping classes, except that they are as common among the clearest rows as anywhere. So the share is the
+rate of misses among those, less what is still being gained there as rows get clearer.
 """
 
 from dataclasses import dataclass
@@ -15,9 +16,9 @@ from shortlist._recommended.ensemble import Ensemble, dense_blocks
 
 MOST_LABELS = 2048  # beyond this, scoring every label for every row would cost more than the fit
 
-_WRONG_SHARES = np.array([0.001, 0.003, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4])
+_LEAST_WRONG, _MOST_WRONG = 0.001, 0.3  # shares of the rows; the least lets one blatant mistake be found
+_CLEAREST = 1 / 3  # of the rows
 _SHARPNESSES = (1.0, 1.25, 1.5, 2.0, 3.0)  # probabilities that were fitted to wrong labels are too flat for the truth
-_DOUBT = 3.0  # in log-likelihood: the least share is taken that comes this near to the best
 
 
 @dataclass(frozen=True)
@@ -50,13 +51,25 @@ def _evidence(probabilities: np.ndarray, Y: sparse.csr_array) -> tuple[np.ndarra
 
 
 def _fit_mistakes(probabilities: np.ndarray, Y: sparse.csr_array) -> _Mistakes:
-    telling, shares = np.diff(Y.indptr) < Y.shape[1], _WRONG_SHARES[:, None]
-    evidence = [_evidence(_sharpened(probabilities, sharpness), Y) for sharpness in _SHARPNESSES]
-    fits = np.array(
-        [np.log((1 - shares) * right + shares * wrong)[:, telling].sum(axis=1) for right, wrong in evidence]
-    )
-    least = int(np.argmax(fits.max(axis=0) >= fits.max() - _DOUBT))
-    return _Mistakes(float(_WRONG_SHARES[least]), _SHARPNESSES[fits[:, least].argmax()])
+    telling = np.diff(Y.indptr) < Y.shape[1]
+    probabilities, Y = probabilities[telling], Y[telling]
+    share = _wrong_share(probabilities, Y)
+
+    def likelihood(sharpness: float) -> float:
+        right, wrong = _evidence(_sharpened(probabilities, sharpness), Y)
+        return float(np.log((1 - share) * right + share * wrong).sum())
+
+    return _Mistakes(share, max(_SHARPNESSES, key=likelihood))
+
+
+def _wrong_share(probabilities: np.ndarray, Y: sparse.csr_array) -> float:
+    if not (size := int(_CLEAREST * Y.shape[0])):
+        return _LEAST_WRONG
+    order = np.argsort(-probabilities.max(axis=1).astype(np.float32), kind="stable")
+    missed = Y[order, probabilities.argmax(axis=1)[order]] == 0
+    clearest, following = missed[:size].mean(), missed[size : 2 * size].mean()
+    overlap = max(following - clearest - np.sqrt((clearest + following) / size), 0)  # beyond a standard error
+    return float(np.clip(clearest - 2 * overlap, _LEAST_WRONG, _MOST_WRONG))
 
 
 def _suggestions(span: slice, left_out: DenseRows, Y: SparseRows, mistakes: _Mistakes) -> tuple[np.ndarray, np.ndarray]:

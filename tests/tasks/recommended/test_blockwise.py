@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from distributed import Client
 from sklearn.base import clone
 
 from shortlist import CandidateBalancer, PartialLabelClassifier, PartialMultiLabelClassifier, noise
@@ -13,12 +12,6 @@ from shortlist_pipeline._engines import DaskEngine
 from shortlist_pipeline._store import Location, write_store
 from support.generated import partial_label_data
 from support.words import word_data
-
-
-@pytest.fixture(scope="module")
-def client():
-    with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as client:
-        yield client
 
 
 @pytest.fixture(autouse=True)
@@ -42,7 +35,7 @@ def assert_same(lazy, expected):
 
 
 @pytest.mark.parametrize(("learner", "width"), [(PartialLabelClassifier(), 600), (PartialMultiLabelClassifier(), 1200)])
-def test_classifiers_with_all_three_models(client, tmp_path, learner, width):
+def test_classifiers_with_all_three_models(shared_client, tmp_path, learner, width):
     X, y = word_data(260, q=3, width=width)
     X, Y = X if width > 1000 else X.toarray(), noise.partial_labels(y, 0.5, 1, random_state=0)
     expected, store = clone(learner).fit(X, Y), stored(tmp_path, X, Y)
@@ -50,7 +43,7 @@ def test_classifiers_with_all_three_models(client, tmp_path, learner, width):
     assert expected.chosen_["linear_weight"] == expected.chosen_["trees_weight"] == 0.33
     save_model(expected, tmp_path / "model")
     np.testing.assert_array_equal(load_model(tmp_path / "model").predict_proba(X), probabilities)
-    with DaskEngine(client, Location(tmp_path / "cache")):
+    with DaskEngine(shared_client, Location(tmp_path / "cache")):
         found = clone(learner).fit(store.X, store.candidates)
         assert found.chosen_ == pytest.approx(expected.chosen_, abs=1e-4)
         assert_same(found.label_distributions_, expected.label_distributions_)
@@ -60,10 +53,10 @@ def test_classifiers_with_all_three_models(client, tmp_path, learner, width):
             assert_same(found.suggestion_probability_, expected.suggestion_probability_)
 
 
-def test_balancer(client, tmp_path, monkeypatch):
+def test_balancer(shared_client, tmp_path, monkeypatch):
     monkeypatch.setattr(engine, "BLOCK_BYTES", 2**15)
     X, Y, _ = partial_label_data(q=3)
     expected, store = CandidateBalancer().fit_resample(X, Y), stored(tmp_path, X, Y)
-    with DaskEngine(client, Location(tmp_path / "cache")):
+    with DaskEngine(shared_client, Location(tmp_path / "cache")):
         for found, rows in zip(CandidateBalancer().fit_resample(store.X, store.candidates), expected, strict=True):
             assert_same(found, rows)

@@ -8,7 +8,7 @@ from sklearn.linear_model import Ridge, RidgeCV
 
 from shortlist._blocks import engine, to_dense
 from shortlist._recommended.blend import mixture_weights
-from shortlist._recommended.boosting import boost
+from shortlist._recommended.boosting import _folds, boost
 from shortlist._recommended.forest import read_forest
 from shortlist._recommended.likelihoods import OneTrue
 from shortlist._recommended.linear import LinearSmoother
@@ -43,9 +43,18 @@ def test_a_forest_predicts_what_lightgbm_does():
 
 
 def test_trees_score_each_row_without_having_seen_it_even_among_many_features():
-    X, y = rng.integers(2, size=(400, 1000)).astype(float), rng.integers(2, size=400)
-    model, left_out = boost(X, sparse.csr_array(np.eye(2)[y]), OneTrue(), 400, 0, lambda *_: True, np.arange(400))
-    assert np.mean(model(X).argmax(axis=1) == y) > 0.7 > 0.58 > np.mean(left_out.argmax(axis=1) == y)
+    X, y = rng.integers(2, size=(400, 300)).astype(float), rng.integers(2, size=400)
+    held = _folds(np.arange(400), 0) == 0
+    (model, left_out), (changed, _) = (
+        boost(X, sparse.csr_array(np.eye(2)[labels]), OneTrue(), 400, 0, lambda *_: True, np.arange(400))
+        for labels in (y, np.where(held, 1 - y, y))
+    )
+    first, other = model.forests[0], changed.forests[0]
+    np.testing.assert_array_equal(left_out[held], first(X[held]))
+    np.testing.assert_array_equal(first.columns, other.columns)
+    shared = min(len(first.leaves), len(other.leaves))  # the fold's labels decide only where boosting stops
+    np.testing.assert_array_equal(first.leaves[:shared], other.leaves[:shared])
+    assert not np.array_equal(model.forests[1].columns, changed.forests[1].columns)
 
 
 def test_constant_features_grow_no_trees():
