@@ -65,7 +65,7 @@ def load(folder: Path, name: str) -> Case:
 
 
 def audits(case: Case, repeats: int) -> Iterator[dict[str, float]]:
-    cleaned = clean(case.data, **case.options)
+    cleaned = clean(case.data, **case.options)[["id", "label", "confidence"]]
     is_right, confidence = case.is_right(cleaned), cleaned["confidence"].to_numpy()
     for seed in range(repeats):
         sample = case.answered(review(cleaned, rows=AUDITED, random=True, seed=seed))
