@@ -21,6 +21,7 @@ from shortlist_pipeline._cluster.fleet import Fleet
 from shortlist_pipeline._cluster.jobs import JobFleet
 from shortlist_pipeline._cluster.keeper import MEMORY_REMEDY, Keeper
 from shortlist_pipeline._messages import Stopped, log
+from shortlist_pipeline._progress import report
 
 _CONNECT_SECONDS = 5
 _LEAST_WORKER_BYTES = 2**30
@@ -55,6 +56,7 @@ def _joined(config: ClusterConfig) -> Iterator[Client]:
     client = _join(config)
     try:
         _log_dashboard(client, config)
+        report("waiting for a worker")
         _wait_for_worker(client, config.patience)
         yield client
     finally:
@@ -83,6 +85,7 @@ def _started(config: ClusterConfig) -> Iterator[Client]:
         client = Client(cluster, set_as_default=False)
         stack.callback(_shut_down, client)
         _log_dashboard(client, config)
+        report("waiting for a worker")
         stack.enter_context(Keeper(client, fleet, config.patience)).await_worker()
         yield client
 
