@@ -107,9 +107,13 @@ def _draw_by_weight(span: slice, quota: Quota, cumulative: Rows) -> np.ndarray:
     groups, numbers = quota.locate(span)
     draws = uniform(derive_seed(quota.seed, "source"), groups, numbers)
     sources = np.empty(len(groups), dtype=np.int64)
+    # Read once: stored rows cost milliseconds a read, and a block may hold thousands of groups.
+    starts = quota.starts
+    low, high = int(starts[groups[0]]), int(starts[groups[-1]] + quota.sizes[groups[-1]])
+    totals = np.append(cumulative[low - 1 : low] if low else 0, cumulative[low:high])
     for group, own in runs(groups):
-        first, size = int(quota.starts[group]), int(quota.sizes[group])
-        ends = cumulative[first : first + size] - (cumulative[first - 1 : first] if first else 0)
+        first, size = int(starts[group]), int(quota.sizes[group])
+        ends = totals[first - low + 1 : first - low + 1 + size] - totals[first - low]
         sources[own] = first + np.minimum(np.searchsorted(ends, draws[own] * ends[-1], side="right"), size - 1)
     return sources
 
