@@ -1,5 +1,3 @@
-import tempfile
-from pathlib import Path
 
 import click
 
@@ -23,11 +21,12 @@ def command(out: str, seed: int | None, cluster_file: str | None, scheduler: str
     """
     from shortlist_pipeline._cli.running import run_and_show
     from shortlist_pipeline._cluster import choose_cluster
+    from shortlist_pipeline._store import temporary_folder
     from shortlist_pipeline._sweep.api import Running
     from shortlist_pipeline._sweep.demo import DESCRIPTION, write_demo
     from shortlist_pipeline._sweep.spec.request import load_request
 
     running = Running(choose_cluster(cluster_file, scheduler), profile=profile)
     click.echo(DESCRIPTION, err=True)
-    with tempfile.TemporaryDirectory(prefix="shortlist-") as data:
-        run_and_show(load_request(write_demo(Path(data)), data, overrides=options.given(seed=seed)), out, running)
+    with temporary_folder() as data:
+        run_and_show(load_request(write_demo(data), data, overrides=options.given(seed=seed)), out, running)

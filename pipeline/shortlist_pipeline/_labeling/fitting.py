@@ -1,7 +1,7 @@
 """`fit`, and the part of it that `clean` shares: from a user's data and options to a fitted model."""
 
-import tempfile
 import weakref
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,6 +17,7 @@ from shortlist_pipeline._labeling.options import Options
 from shortlist_pipeline._labeling.workspace import Workspace, in_one_task
 from shortlist_pipeline._messages import counted, log
 from shortlist_pipeline._models import TableModel, check_model_target, load_model, save_model
+from shortlist_pipeline._store import temporary_folder
 from shortlist_pipeline._training.examples import Examples
 from shortlist_pipeline._training.methods import (
     Method,
@@ -77,10 +78,10 @@ def _taught(data: Examples) -> list[str]:
 
 def _apart_from_the_cluster(model: TableModel) -> TableModel:
     """A block-wise fit's state lies in scratch that is about to go. A large model goes on reading from its copy."""
-    folder = tempfile.TemporaryDirectory(prefix="shortlist-")
-    save_model(model, folder.name)
-    model = load_model(folder.name)
-    weakref.finalize(model.learner, folder.cleanup)
+    stack = ExitStack()
+    save_model(model, folder := stack.enter_context(temporary_folder()))
+    model = load_model(folder)
+    weakref.finalize(model.learner, stack.close)
     return model
 
 

@@ -4,14 +4,14 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import pandas as pd
 
 from shortlist_pipeline._cluster import ClusterConfig, choose_cluster
 from shortlist_pipeline._progress import reporting
-from shortlist_pipeline._store import Location
+from shortlist_pipeline._store import Location, temporary_folder
 from shortlist_pipeline._sweep.api import Running, sweep
 from shortlist_pipeline._sweep.spec.request import Request, load_request
 from shortlist_pipeline._training.methods import as_settings, name_and_settings
@@ -71,8 +71,8 @@ def evaluation(data: Any, **given: Any) -> Iterator[tuple[Request, str, Running]
     request = load_request(spec, title="evaluate")
     config = ClusterConfig() if client else choose_cluster(cluster, scheduler)
     running = Running(config, client, inline_if_small=cluster is None and scheduler is None, is_kept=out is not None)
-    with nullcontext(os.fspath(out)) if out else _temporary_run(client) as folder:
-        yield request, folder, running
+    with nullcontext(out) if out else _temporary_run(client) as folder:
+        yield request, os.fspath(folder), running
 
 
 def _fixed(parameters: Mapping[str, Any]) -> dict[str, Any]:
@@ -80,7 +80,8 @@ def _fixed(parameters: Mapping[str, Any]) -> dict[str, Any]:
     return {key: [value] if isinstance(value, list | tuple) else value for key, value in parameters.items()}
 
 
-def _temporary_run(client: Any) -> "tempfile.TemporaryDirectory[str]":
+def _temporary_run(client: Any) -> AbstractContextManager[Any]:
     """A client's workers may be on other machines, which are likelier to share this folder than the system's."""
-    nearby = client is not None and os.access(".", os.W_OK)
-    return tempfile.TemporaryDirectory(prefix=".shortlist-", dir="." if nearby else None)
+    if client is not None and os.access(".", os.W_OK):
+        return tempfile.TemporaryDirectory(prefix=".shortlist-", dir=".")
+    return temporary_folder()
