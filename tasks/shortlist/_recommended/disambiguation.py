@@ -48,7 +48,7 @@ def disambiguate(smoother: Smoother, Y: SparseRows, structure: float) -> Disambi
 
     if structure <= EVEN_NOISE:
         return rounds(_EVEN_POWER)
-    power, probe = round(min(_EVEN_POWER + structure, 1.0), 2), gather(Y, smoother.probe)
+    power, probe = round(min(_EVEN_POWER + structure, 1.0), 2), sparse.csr_array(gather(Y, smoother.probe))
     known = np.diff(probe.indptr) == 1
     if known.sum() <= _EVIDENCE**2:  # too few for any verdict
         return rounds(power / 2)

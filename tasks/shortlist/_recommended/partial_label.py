@@ -106,7 +106,7 @@ class PartialLabelClassifier(PartialLabelLearner):
 
     def _tilted(self, ensemble: Ensemble, confidence: Rows, probe: np.ndarray) -> tuple[float, list[Curve]]:
         """The tilt that suits the member with most weight, and each member's curve under it."""
-        n, leader = confidence.shape[0], ensemble.members[np.argmax(ensemble.weights)]
+        n, leader = confidence.shape[0], ensemble.members[int(np.argmax(ensemble.weights))]
         shares = column_sums(confidence) / n
         outputs = leader.curve(leader.on_probe) if leader.name == "trees" else leader.on_probe
         tilt = best_tilt(outputs, gather(confidence, probe), shares, n) if self.tilt is None else float(self.tilt)

@@ -148,7 +148,7 @@ class Smoother:
 
     def best_ridge(self, moments: Moments, P: SparseRows) -> float:
         """The one of `RIDGES` with the least leave-one-out squared error on the probe; the smallest on a tie."""
-        targets = gather(P, self.probe)
+        targets = sparse.csr_array(gather(P, self.probe))
         dense = targets.toarray()
         errors = [
             np.square(self.fit(moments, ridge).left_out(self._probe_features, targets) - dense).sum()

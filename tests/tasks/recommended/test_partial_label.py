@@ -133,15 +133,15 @@ def test_corrects_for_shares_in_full_where_that_predicts_known_labels_better(sha
     assert np.mean(model.transduction_ == data.truth.argmax(axis=1)) > 0.82
 
 
-def test_holds_back_the_correction_for_shares_where_rare_labels_merely_follow_a_frequent_one():
+def test_does_not_correct_for_shares_where_rare_labels_merely_follow_a_frequent_one():
     """As in tagging: a dictionary allows some words of each common tag a rare one too, which they never have."""
     rng = np.random.default_rng(0)
     y = rng.integers(3, size=400)
     X, Y = np.c_[3 * np.eye(3)[y] + rng.normal(size=(400, 3)), rng.normal(size=400)], np.eye(6)[y]
-    ambiguous = X[:, 3] + rng.normal(size=400) > -0.5
+    ambiguous = 2 * X[:, 3] + rng.normal(size=400) > 0.5
     Y[ambiguous, 3 + y[ambiguous]] = 1
     model = PartialLabelClassifier().fit(X, Y)
-    assert model.chosen_["share_power"] <= 0.5 and np.mean(model.transduction_ == y) > 0.95
+    assert model.chosen_["share_power"] == 0 and np.mean(model.transduction_ == y) > 0.95
 
 
 def test_trees_join_where_categories_interact_and_not_where_features_are_smooth():
