@@ -1,6 +1,7 @@
 """Block-wise sweeps on two workers of 2 GB each, against an earlier release and against pynndescent alone."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -23,7 +24,8 @@ def sweep(label: str, python: str, spec: dict[str, Any], *, record: bool = False
     with TemporaryDirectory() as folder:
         job, result = Path(folder, "job.json"), Path(folder, "result.json")
         job.write_text(json.dumps({"spec": spec, "data": data, "record": record}))
-        subprocess.run([python, Path(__file__).with_name("one_sweep.py"), job, result], check=True)
+        command = [python, Path(__file__).with_name("one_sweep.py"), job, result]
+        subprocess.run(command, check=True, env=os.environ | {"NUMBA_NUM_THREADS": "1"})
         found = json.loads(result.read_text())
     print(
         "{label}, {fits} fits: {seconds:.0f} s, {cpu:.0f} CPU s of which {driver_cpu:.0f} in the driver, {tasks:,} "

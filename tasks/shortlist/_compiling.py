@@ -37,8 +37,13 @@ def with_cache_folder(define: Callable[[], T]) -> T:
         if folder is None:
             raise
     os.environ["NUMBA_CACHE_DIR"] = str(folder)
-    cast(Any, config).reload_config()
+    reread_settings()
     return define()
+
+
+def reread_settings() -> None:
+    """Make numba see environment variables that were set after it was imported."""
+    cast(Any, config).reload_config()
 
 
 def once_on_this_machine(name: str, work: Callable[[], None]) -> None:

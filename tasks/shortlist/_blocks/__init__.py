@@ -4,6 +4,7 @@ An algorithm cuts its rows into `spans` and hands a block function to `map_block
 it: one block after another by default, or as Dask tasks over stored arrays. The algorithm cannot tell which.
 """
 
+# ruff: noqa: F401
 from shortlist._blocks.engine import (
     BLOCK_BYTES,
     Engine,
@@ -43,53 +44,3 @@ from shortlist._blocks.rows import (
     with_values,
 )
 from shortlist._blocks.views import Mapped, Stacked, Taken, map_rows, stack_rows, take_rows
-
-__all__ = [
-    "BLOCK_BYTES",
-    "Block",
-    "Buckets",
-    "DenseRows",
-    "Engine",
-    "LazyRows",
-    "Lookup",
-    "Mapped",
-    "Rows",
-    "Shard",
-    "Shuffled",
-    "SparseRows",
-    "Stacked",
-    "Taken",
-    "block_of",
-    "bucket",
-    "collect",
-    "column_sums",
-    "compute",
-    "concatenate",
-    "current_engine",
-    "entry_rows",
-    "fixed_spans",
-    "gather",
-    "is_csr",
-    "is_lazy",
-    "is_sparse",
-    "lookup",
-    "map_blocks",
-    "map_rows",
-    "on_each_machine",
-    "once",
-    "reorder",
-    "row_bytes",
-    "rows_per_block",
-    "run_concurrently",
-    "runs",
-    "scatter",
-    "shuffle",
-    "spans",
-    "sparse_row_bytes",
-    "stack_rows",
-    "take_rows",
-    "to_dense",
-    "transpose",
-    "use_engine",
-    "with_values",
-]

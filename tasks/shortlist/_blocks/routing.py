@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from shortlist._blocks.engine import Shard, Shuffled, map_blocks, shuffle, spans
+from shortlist._blocks.engine import BLOCK_BYTES, Shard, Shuffled, map_blocks, shuffle, spans
 from shortlist._blocks.rows import Block, Rows, block_of, is_csr, is_lazy, row_bytes, runs, split_by
 
 
@@ -27,7 +27,14 @@ class Lookup:
         pointers = block_of(self.pointers, span)
         if self.replies is None and not is_lazy(self.source):
             return pointers, self.source
-        wanted, local = _distinct(_targets(pointers), self.source.shape[0])
+        n_rows = self.source.shape[0]
+        if (
+            self.replies is None
+            and n_rows <= len(_targets(pointers))
+            and n_rows * row_bytes(self.source) <= BLOCK_BYTES
+        ):
+            return pointers, self.source[:]  # nearly all are wanted, and picking them costs more than it saves
+        wanted, local = _distinct(_targets(pointers), n_rows)
         shard = self.replies.joined(span.start) if self.replies else None
         values = shard[0] if shard else self.source[wanted]
         if is_csr(pointers):

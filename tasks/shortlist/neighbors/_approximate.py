@@ -2,9 +2,19 @@
 
 import numpy as np
 
-from shortlist._blocks import Buckets, Rows, Shuffled, bucket, is_sparse, map_blocks, on_each_machine, shuffle, spans
-from shortlist._blocks.engine import Shard
-from shortlist._blocks.rows import runs
+from shortlist._blocks import (
+    Buckets,
+    Rows,
+    Shard,
+    Shuffled,
+    bucket,
+    is_sparse,
+    map_blocks,
+    on_each_machine,
+    runs,
+    shuffle,
+    spans,
+)
 from shortlist._random import derive_seed
 from shortlist.neighbors._descent import compile_pynndescent, descend, is_worth_descending
 from shortlist.neighbors._distances import NOT_FOUND, Neighbors, keep_nearest, without_self

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from shortlist._blocks import BLOCK_BYTES, Block, is_csr
-from shortlist._compiling import once_on_this_machine, with_cache_folder
+from shortlist._compiling import once_on_this_machine, reread_settings, with_cache_folder
 from shortlist.neighbors._distances import NOT_FOUND, Neighbors, direct_distances, keep_nearest
 from shortlist.neighbors._exact import float32_frame, nearest, pair_cost
 
@@ -56,6 +56,7 @@ def compile_pynndescent(n_features: int) -> None:
 
 def _propose(rows: Block, width: int, seed: int) -> np.ndarray:
     with _one_at_a_time, warnings.catch_warnings():
+        reread_settings()  # a worker may get its limit of threads late, and numba refuses it once they have started
         pynndescent = with_cache_folder(lambda: import_module("pynndescent"))
         warnings.filterwarnings("ignore", "Failed to correctly find n_neighbors")  # the caller fills the gaps
         # One thread, because the result depends on their number.
