@@ -1,4 +1,3 @@
-
 import click
 
 from shortlist_pipeline._cli import options
