@@ -68,7 +68,8 @@ class NeighborIndex:
             return self.graph(n_neighbors)
         found = self.query(take_rows(self.X, range(n)), k + 1)
         indices, distances = map_blocks("drop-own-rows", _without_own, spans(n, 64 * k), found)
-        return _checked(Graph(indices, distances, self.cells and sampled_recall(self.X, distances, self.seed)))
+        recall = None if self.cells is None else sampled_recall(self.X, distances, self.seed)
+        return _checked(Graph(indices, distances, recall))
 
     def _graph(self, k: int) -> Graph:
         if self.cells is None or not k:
