@@ -64,7 +64,10 @@ def test_each_model_of_a_table_labels_as_it_did(stored):
 def test_an_old_model_refuses_a_store_whose_text_is_encoded_in_the_new_way(stored):
     ok("import birds.csv new.zarr --candidates maybe --truth bird --id clip --text-width 256")
     assert "'note' are encoded otherwise" in refused("predict models/scale-none new.zarr --out now.csv")
-    ok("predict models/scale-none birds.zarr --out now.csv")
+    # The old store's text passes. It lacks only the column that it has as its groups.
+    assert "lacks features that the model has: 'habitat=" in refused(
+        "predict models/scale-none birds.zarr --out now.csv"
+    )
 
 
 def test_the_stores_give_the_same_labels_and_rows(stored):

@@ -165,7 +165,7 @@ def test_an_s3_server_that_does_not_answer_is_a_clear_error(tmp_path):
         }
         command = [sys.executable, "-m", "shortlist_pipeline", "status", "s3://lab/night"]
         result = subprocess.run(command, env=variables, capture_output=True, text=True)
-    assert result.returncode == 2 and result.stderr.startswith("Error: S3 cannot be used (Could not connect")
+    assert result.returncode == 2 and result.stderr.startswith("Error: s3://lab/night/run.json: Could not connect")
 
 
 @pytest.mark.parametrize(("command", "shown"), [("info", r"\u0416"), ("evaluate --learner plknn --folds 2", r"\u2191")])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from distributed import get_task_stream
+from distributed import Client, get_task_stream
 from scipy import sparse
 from sklearn.base import clone
 
@@ -19,9 +19,10 @@ from shortlist_pipeline._store import DamagedData, Location, write_store
 from support.generated import multi_label_data, partial_label_data
 
 
-@pytest.fixture
-def client(shared_client):
-    return shared_client
+@pytest.fixture(scope="module")
+def client():
+    with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as client:
+        yield client
 
 
 def stored(folder, X, Y):

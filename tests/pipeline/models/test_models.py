@@ -4,7 +4,7 @@ import io
 import json
 import pickle
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, is_dataclass, replace
+from dataclasses import dataclass, fields, is_dataclass, replace
 from decimal import Decimal
 from typing import get_args, get_type_hints
 
@@ -44,6 +44,8 @@ def assert_same(loaded, model):
             assert_same(*pair)
     elif isinstance(model, dict):
         assert_same(sorted(loaded.items()), sorted(model.items()))
+    elif is_dataclass(model):  # without what it has cached
+        assert_same(*([getattr(each, field.name) for field in fields(each)] for each in (loaded, model)))
     elif hasattr(model, "__dict__"):
         assert_same(vars(loaded), vars(model))
     else:
