@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from shortlist._blocks import Rows, SparseRows, gather, map_rows, with_values
+from shortlist._blocks import Block, Rows, SparseRows, gather, map_rows, with_values
 from shortlist._numerics.candidates import normalized
 from shortlist._recommended.smoother import Smoother
 
@@ -18,7 +18,6 @@ _FLOOR = 0.02  # about the noise in a prediction, below which its size says litt
 _DECISIVE = 1 / 3  # the mean highest output from which rows commit in full
 _KEPT = 0.3  # of the old confidence in each round, so that two neighbours do not swap labels for ever
 _EVEN_POWER = 0.5  # offsets the favour that committing does to frequent labels
-_EVIDENCE = 1.5  # standard errors
 
 
 class Disambiguated(NamedTuple):
@@ -27,41 +26,29 @@ class Disambiguated(NamedTuple):
 
 
 def disambiguate(smoother: Smoother, Y: SparseRows, structure: float) -> Disambiguated:
-    """`structure` is `noise_structure(Y)`.
+    """`structure` is `noise_structure(Y)`."""
+    P = map_rows(normalized, Y)
+    moments, power = smoother.moments(P), share_power(structure, gather(Y, smoother.probe))
+    ridge = _EXTRA_SMOOTHING * max(smoother.best_ridge(moments, P), _LEAST_RIDGE)
+    exponent = commitment(smoother.probe_outputs(smoother.fit(moments, ridge), P))
+    for done in range(ROUNDS):
+        moments = smoother.moments(P) if done else moments
+        shares = (moments.mean + 1e-9) ** power
+        P = smoother.update("disambiguate", _revised, smoother.fit(moments, ridge), P, exponent, shares)
+    return Disambiguated(P, {"disambiguation_ridge": ridge, "commitment": exponent, "share_power": power})
 
-    Where false candidates follow the true ones about, a frequent label is often a false one, and counts for less. But
-    it may as well be the true one, with rare labels in its train. Rows with one candidate can tell: the correction
-    is made in full if it clearly predicts them better, not at all if clearly worse, and otherwise by half.
+
+def share_power(structure: float, candidates: Block) -> float:
+    """How much less a candidate counts for being frequent.
+
+    Where false candidates follow the true ones about, a frequent label is often a false one. But a share can be
+    inflated only by rows with several candidates: the more rows have one, the more the shares are what they seem.
     """
-    even = map_rows(normalized, Y)
-    first = smoother.moments(even)
-    ridge = _EXTRA_SMOOTHING * max(smoother.best_ridge(first, even), _LEAST_RIDGE)
-    exponent = commitment(smoother.probe_outputs(smoother.fit(first, ridge), even))
-
-    def rounds(power: float) -> Disambiguated:
-        P = even
-        for done in range(ROUNDS):
-            moments = smoother.moments(P) if done else first
-            shares = (moments.mean + 1e-9) ** power
-            P = smoother.update("disambiguate", _revised, smoother.fit(moments, ridge), P, exponent, shares)
-        return Disambiguated(P, {"disambiguation_ridge": ridge, "commitment": exponent, "share_power": power})
-
     if structure <= EVEN_NOISE:
-        return rounds(_EVEN_POWER)
-    power, probe = round(min(_EVEN_POWER + structure, 1.0), 2), sparse.csr_array(gather(Y, smoother.probe))
-    known = np.diff(probe.indptr) == 1
-    if known.sum() <= _EVIDENCE**2:  # too few for any verdict
-        return rounds(power / 2)
-
-    def right(P: Rows) -> np.ndarray:
-        outputs = smoother.probe_outputs(smoother.fit(smoother.moments(P), ridge), P)
-        return outputs[known].argmax(axis=1) == probe[known].indices
-
-    without, full = rounds(0.0), rounds(power)
-    gains = right(full.confidence).astype(int) - right(without.confidence)
-    if abs(gains.sum()) <= _EVIDENCE * np.sqrt(np.count_nonzero(gains)):
-        return rounds(power / 2)
-    return full if gains.sum() > 0 else without
+        return _EVEN_POWER
+    counts = (candidates != 0).sum(axis=1)
+    ambiguous_to_known = np.count_nonzero(counts > 1) / max(np.count_nonzero(counts == 1), 1)
+    return round(float(min(_EVEN_POWER + structure, _EVEN_POWER * ambiguous_to_known, 1)), 2)
 
 
 def commitment(outputs: np.ndarray) -> float:

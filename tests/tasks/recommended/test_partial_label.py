@@ -126,14 +126,14 @@ def test_the_seed_draws_the_landmarks_and_none_is_zero():
     assert np.array_equal(unset, zero) and not np.array_equal(zero, one)
 
 
-def test_corrects_for_shares_in_full_where_that_predicts_known_labels_better(shared_data):
+def test_corrects_for_shares_in_full_where_nearly_all_rows_have_a_choice(shared_data):
     data = shortlist.read(shared_data / "partial-label/msrcv2.mat")
     model = PartialLabelClassifier().fit(data.X, data.candidates)
     assert model.chosen_["share_power"] > 0.9
     assert np.mean(model.transduction_ == data.truth.argmax(axis=1)) > 0.82
 
 
-def test_does_not_correct_for_shares_where_rare_labels_merely_follow_a_frequent_one():
+def test_corrects_little_for_shares_that_rows_with_one_candidate_bear_out():
     """As in tagging: a dictionary allows some words of each common tag a rare one too, which they never have."""
     rng = np.random.default_rng(0)
     y = rng.integers(3, size=400)
@@ -141,7 +141,7 @@ def test_does_not_correct_for_shares_where_rare_labels_merely_follow_a_frequent_
     ambiguous = 2 * X[:, 3] + rng.normal(size=400) > 0.5
     Y[ambiguous, 3 + y[ambiguous]] = 1
     model = PartialLabelClassifier().fit(X, Y)
-    assert model.chosen_["share_power"] == 0 and np.mean(model.transduction_ == y) > 0.95
+    assert model.chosen_["share_power"] < 0.4 and np.mean(model.transduction_ == y) > 0.95
 
 
 def test_trees_join_where_categories_interact_and_not_where_features_are_smooth():
