@@ -13,6 +13,7 @@ import dask
 from dask.system import CPU_COUNT
 from dask.utils import key_split
 from distributed import Client, KilledWorker, LocalCluster, Security
+from distributed.comm import CommClosedError
 
 from shortlist._errors import InputError
 from shortlist._toolkit import memory_limit
@@ -20,7 +21,7 @@ from shortlist_pipeline._cluster.config import ClusterConfig
 from shortlist_pipeline._cluster.fleet import Fleet
 from shortlist_pipeline._cluster.jobs import JobFleet
 from shortlist_pipeline._cluster.keeper import MEMORY_REMEDY, Keeper
-from shortlist_pipeline._messages import Stopped, log
+from shortlist_pipeline._messages import Stopped, log, scheduler_lost
 from shortlist_pipeline._progress import report
 
 _CONNECT_SECONDS = 5
@@ -54,11 +55,20 @@ def connect(config: ClusterConfig) -> Iterator[Client]:
 @contextmanager
 def _joined(config: ClusterConfig) -> Iterator[Client]:
     client = _join(config)
+    address = client.scheduler.address
     try:
         _log_dashboard(client, config)
         report("waiting for a worker")
         _wait_for_worker(client, config.patience)
         yield client
+    except Exception as error:
+        # Dask's error for a lost scheduler depends on the call that was under way.
+        is_lost = client.status != "running" or isinstance(error, CommClosedError)
+        if not is_lost or isinstance(error, InputError | Stopped):
+            raise
+        lost = scheduler_lost(address)
+        lost.__notes__ = getattr(error, "__notes__", [])
+        raise lost from error
     finally:
         _shut_down(client)
 

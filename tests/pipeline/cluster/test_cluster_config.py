@@ -7,6 +7,7 @@ import pytest
 from shortlist._errors import InputError
 from shortlist_pipeline._cluster import ClusterConfig, check_workers, choose_cluster, connect
 from shortlist_pipeline._documents import Document
+from shortlist_pipeline._messages import Stopped
 from support.clusters import TESTS, Cluster
 
 
@@ -63,6 +64,16 @@ def test_an_unreachable_scheduler_is_a_clear_error():
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
         with pytest.raises(InputError, match=f"Cannot reach the scheduler at {address}"):
             connect(choose_cluster(scheduler=address)).__enter__()
+
+
+def test_a_scheduler_that_dies_between_two_calls_is_said_to_be_lost(tmp_path):
+    with (
+        Cluster(tmp_path, workers=1) as cluster,
+        pytest.raises(Stopped, match=f"The connection to the scheduler at {cluster.address} was lost"),
+        connect(choose_cluster(cluster.file)) as client,
+    ):
+        cluster.scheduler.kill()
+        client.nthreads()
 
 
 def test_a_scheduler_without_workers_is_a_clear_error_and_stays_up(tmp_path):

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 from distributed import Client, Future
 
-from shortlist_pipeline._messages import Stopped, log
+from shortlist_pipeline._messages import log, scheduler_lost
 from shortlist_pipeline._sweep.driver.blockwise import BlockwiseUnits
 from shortlist_pipeline._sweep.worker.envelope import call_sealed, seal
 from shortlist_pipeline._sweep.worker.tasks import Receipt, Task, clear_workspace, run_task
@@ -119,14 +119,11 @@ class DaskExecutor:
         try:
             workers = len(self._client.nthreads(callback_timeout=30))
         except Exception:
-            raise self._lost() from None
+            raise scheduler_lost(self._address) from None
         if self.workers and not workers:
             log.warning("All workers are gone. The sweep goes on when new ones join %s.", self._address)
         self.workers, self._counted = workers, time.monotonic()
 
     def _require_scheduler(self) -> None:
         if self._client.status != "running":
-            raise self._lost()
-
-    def _lost(self) -> Stopped:
-        return Stopped(f"The connection to the scheduler at {self._address} was lost.")
+            raise scheduler_lost(self._address)
