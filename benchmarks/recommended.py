@@ -9,16 +9,20 @@
     python benchmarks/recommended.py multi --data DIR     several true labels, beside HALE
     python benchmarks/recommended.py join RUN...          mean ranks and the balancer's gains, from sweeps
 
-DIR holds the public data sets at any depth. Folds and noise are those of a sweep with the same seed.
+DIR holds the public data sets at any depth. Folds and noise are those of a sweep with the same seed. With
+`--release PYTHON`, the first three parts also give our features to the release that that interpreter has.
 """
 
 import argparse
-import time
+import json
+import pickle
+import subprocess
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 import numpy as np
@@ -31,6 +35,7 @@ from threadpoolctl import threadpool_limits
 
 import peers
 import shortlist
+from measuring import cpu_timed
 from shortlist import HALE, PartialLabelClassifier, PartialMultiLabelClassifier, metrics, noise, stats
 from shortlist._blocks import to_dense
 from shortlist._preparation import fit_preparation
@@ -174,6 +179,13 @@ def recommended(X: Any, candidates: np.ndarray, X_new: Any) -> np.ndarray:
     return model.predict(X_new)
 
 
+def in_release(python: str, X: Any, candidates: np.ndarray, X_new: Any) -> tuple[np.ndarray, float]:
+    with NamedTemporaryFile() as file:
+        Path(file.name).write_bytes(pickle.dumps((X, candidates, X_new)))
+        found = json.loads(subprocess.check_output([python, Path(__file__).with_name("one_fit.py"), file.name]))
+    return np.array(found["labels"]), found["seconds"]
+
+
 def race(
     options: argparse.Namespace,
     name: str,
@@ -186,16 +198,21 @@ def race(
     Unless candidates are `given`, 70% of rows get two false labels, or one of three classes; of two, 30% get both.
     """
     q = y.max() + 1
-    for label, (method, features) in list(entrants.items())[: None if options.peers else 1]:
-        results = []
-        for seed in options.seeds:
-            made = noise.partial_labels(y, 0.3 if q == 2 else 0.7, min(2, max(q - 2, 1)), random_state=seed)
-            candidates, aside = made if given is None else given, assign_folds(len(y), 4, seed=seed) == 0
-            train, test = np.flatnonzero(~aside), np.flatnonzero(aside)
-            (X, X_new), started = features(train, test), time.process_time()
-            accuracy = np.mean(method(X, candidates[train], X_new) == y[test])
-            results.append({"accuracy": accuracy, "seconds": time.process_time() - started})
-        show(f"{name}, {label}", results)
+    results = defaultdict(list)
+    for seed in options.seeds:
+        made = noise.partial_labels(y, 0.3 if q == 2 else 0.7, min(2, max(q - 2, 1)), random_state=seed)
+        aside = assign_folds(len(y), 4, seed=seed) == 0
+        train, test = np.flatnonzero(~aside), np.flatnonzero(aside)
+        candidates = (made if given is None else given)[train]
+        for label, (method, features) in list(entrants.items())[: None if options.peers else 1]:
+            X, X_new = features(train, test)
+            timed = {label: cpu_timed(partial(method, X, candidates, X_new))[::-1]}
+            if options.release and label == "ours":
+                timed["the release"] = in_release(options.release, X, candidates, X_new)
+            for entrant, (labels, seconds) in timed.items():
+                results[entrant].append({"accuracy": np.mean(labels == y[test]), "seconds": seconds})
+    for entrant, scores in results.items():
+        show(f"{name}, {entrant}", scores)
 
 
 def prepared(data: Any, columns: slice | None = None) -> Features:
@@ -281,9 +298,11 @@ def noises(X: np.ndarray, y: np.ndarray, seed: int) -> dict[str, np.ndarray]:
 def small(options: argparse.Namespace) -> None:
     for name in chosen_sets(options, *BUNDLED):
         X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
-        seed, truth = options.seeds[0], np.eye(y.max() + 1, dtype=int)[y]
-        for kind, candidates in noises(X, y, seed).items():
-            folds = list(split(X, candidates, truth, seed, 5, options.folds))
+        truth, by_noise = np.eye(y.max() + 1, dtype=int)[y], defaultdict(list)
+        for seed in options.seeds:
+            for kind, candidates in noises(X, y, seed).items():
+                by_noise[kind] += split(X, candidates, truth, seed, 5, options.folds)
+        for kind, folds in by_noise.items():
             show(f"{name}, {kind}", [single_scores(PartialLabelClassifier(), fold) for fold in folds])
             if options.peers:
                 scaled = [fold.scaled("minmax") for fold in folds]
@@ -326,9 +345,12 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--folds", type=int, default=10, help="score only the first so many folds")
     parser.add_argument("--embed", metavar="MODEL", help="a sentence model for the texts")
+    parser.add_argument("--release", metavar="PYTHON", help="an interpreter with an earlier release, to compare with")
     parser.add_argument("--no-peers", dest="peers", action="store_false", help="run our learners alone")
     options = parser.parse_args()
     with threadpool_limits(1):
+        X, y = datasets.load_breast_cancer(return_X_y=True)
+        PartialLabelClassifier().fit(X, y).predict(X)  # so that imports and compiling are not timed
         for part in parts[options.part]:
             part(options)
 
