@@ -16,7 +16,8 @@ from shortlist._readers import TextColumns, listed, read_columns, shown
 from shortlist_pipeline._messages import counted
 from shortlist_pipeline._review import label_studio
 from shortlist_pipeline._review.matching import NO_LABEL, LabelMatcher, find_ids
-from shortlist_pipeline._review.sources import TableSource, as_list, name_of, on_this_machine, paths_among
+from shortlist_pipeline._review.sources import TableSource, as_list, name_of, paths_among
+from shortlist_pipeline._store.sources import local_copies
 
 DRAWN, AT_RANDOM, BY_DOUBT = "drawn", "at random", "by doubt"  # a sheet's column, and its two values
 
@@ -93,7 +94,7 @@ def read_answers(
 
 def read_sheet(source: TableSource, id_name: str | None = None) -> Sheet:
     name = name_of(source)
-    with on_this_machine(source) as local:
+    with local_copies(source, {}) as (local, _):
         path = next((Path(path).expanduser() for path in paths_among(local) if path.lower().endswith(".json")), None)
         export = None if path is None else label_studio.read_export(path)
         table = read_columns(local if export is None else export)

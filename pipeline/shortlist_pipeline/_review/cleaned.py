@@ -16,7 +16,8 @@ from shortlist_pipeline._messages import log
 from shortlist_pipeline._outputs.tables import LABEL_COLUMNS
 from shortlist_pipeline._progress import report
 from shortlist_pipeline._review.answers import Answers, read_answers
-from shortlist_pipeline._review.sources import TableSource, name_of, on_this_machine
+from shortlist_pipeline._review.sources import TableSource, name_of
+from shortlist_pipeline._store.sources import local_copies
 
 ANSWERED = "answered"  # the `reason` of a row that the learner was taught
 #: Any other column was copied from the data.
@@ -77,7 +78,7 @@ class Cleaned:
 
 @contextmanager
 def open_cleaned(source: TableSource) -> Iterator[Cleaned]:
-    with on_this_machine(source) as local:
+    with local_copies(source, {}) as (local, _):
         yield _read(local, name_of(source))
 
 

@@ -1,12 +1,10 @@
 """Carry out the fits that are left, and turn what the run then holds into its table and its report."""
 
-import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
-from pathlib import Path
 
 from distributed import Client, performance_report
 
@@ -17,7 +15,7 @@ from shortlist_pipeline._report import write_report
 from shortlist_pipeline._report.page import files_of
 from shortlist_pipeline._runs import Run, RunFolder, read_run
 from shortlist_pipeline._runs.reading import discard_stray_predictions
-from shortlist_pipeline._store import DamagedData
+from shortlist_pipeline._store import DamagedData, temporary_folder
 from shortlist_pipeline._sweep.driver.executors import DaskExecutor, InlineExecutor
 from shortlist_pipeline._sweep.driver.heartbeat import Heartbeat, Progress
 from shortlist_pipeline._sweep.driver.loop import Driver
@@ -103,8 +101,8 @@ def _forget_attempts(folder: RunFolder) -> None:
 
 @contextmanager
 def _profiled(client: Client, folder: RunFolder) -> Iterator[None]:
-    with tempfile.TemporaryDirectory() as scratch:
-        file = Path(scratch, "performance.html")
+    with temporary_folder() as scratch:
+        file = scratch / "performance.html"
         report = performance_report(filename=str(file))
         with client.as_current():
             report.__enter__()
