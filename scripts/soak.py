@@ -53,7 +53,9 @@ class Soak(ExitStack):
                 while victim == "worker" and self._await_work(command, out, seen):
                     victim = self._kill(command)
                 status = command.wait()
-            if "Traceback" in command.output or status not in (0, {"client": -9, "scheduler": 1}.get(victim)):
+            never_connected = "Cannot reach the scheduler" in command.output
+            expected = {"client": -9, "scheduler": 2 if never_connected else 1}.get(victim)
+            if "Traceback" in command.output or status not in (0, expected):
                 sys.exit(f"The command ended with status {status}; see {log}.")
             if victim == "scheduler":
                 self.cluster.kill_workers()
