@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.extmath import row_norms
+from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from shortlist._blocks import Block, is_csr
 from shortlist._compiling import compiled
@@ -36,7 +36,7 @@ class Kernel:
     def __call__(self, scaled: Block, dtype: Any = np.float64) -> np.ndarray:
         rows = _placed(scaled, self.offset, self.weights)
         if is_csr(rows):
-            products = (rows @ self._by_feature).toarray()
+            products = safe_sparse_dot(rows, self._by_feature, dense_output=True)
             return _gaussian(products, row_norms(rows, squared=True), self._squares).astype(dtype, copy=False)
         cast, landmarks = rows.astype(dtype), np.asarray(self.landmarks, dtype=dtype)
         values = _gaussian(cast @ landmarks.T, row_norms(cast, squared=True), self._squares)
