@@ -56,6 +56,7 @@ def connect(config: ClusterConfig) -> Iterator[Client]:
 def _joined(config: ClusterConfig) -> Iterator[Client]:
     client = _join(config)
     address = client.scheduler.address
+    logging.getLogger("distributed.batched").setLevel(logging.WARNING)  # it logs a lost scheduler with a traceback
     try:
         _log_dashboard(client, config)
         report("waiting for a worker")
