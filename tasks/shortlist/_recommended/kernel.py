@@ -14,6 +14,7 @@ from shortlist._stored import stored
 
 _FARTHEST = 1e9  # in kernel widths: the kernel is 0 long before, and squares still fit into float32
 _ROWS_FOR_WIDTH = 256
+_FILLED_SHARE, _FEWEST_FILLED = 0.5, 64  # so many filled features, as a sentence model gives, repay a dense product
 
 
 class KernelShape(NamedTuple):
@@ -36,7 +37,10 @@ class Kernel:
     def __call__(self, scaled: Block, dtype: Any = np.float64) -> np.ndarray:
         rows = _placed(scaled, self.offset, self.weights)
         if is_csr(rows):
-            products = safe_sparse_dot(rows, self._by_feature, dense_output=True)
+            rare, filled, filled_values = self._by_feature
+            products = safe_sparse_dot(rows, rare, dense_output=True)
+            if len(filled):
+                products += rows[:, filled].toarray() @ filled_values
             return _gaussian(products, row_norms(rows, squared=True), self._squares).astype(dtype, copy=False)
         cast, landmarks = rows.astype(dtype), np.asarray(self.landmarks, dtype=dtype)
         values = _gaussian(cast @ landmarks.T, row_norms(cast, squared=True), self._squares)
@@ -49,8 +53,13 @@ class Kernel:
 
     # Kept, because working them out would be most of the time that one row's prediction takes.
     @cached_property
-    def _by_feature(self) -> sparse.csr_array:
-        return sparse.csr_array(self.landmarks.T)
+    def _by_feature(self) -> tuple[sparse.csr_array, np.ndarray, np.ndarray]:
+        """Sparse landmarks as columns, without the features that most have; those features; their values."""
+        columns = sparse.csr_array(self.landmarks.T)
+        is_filled = np.diff(columns.indptr) > _FILLED_SHARE * columns.shape[1]
+        is_filled &= is_filled.sum() >= _FEWEST_FILLED
+        filled = np.flatnonzero(is_filled)
+        return sparse.csr_array(sparse.diags_array(1.0 - is_filled) @ columns), filled, columns[filled].toarray()
 
     @cached_property
     def _squares(self) -> np.ndarray:

@@ -29,6 +29,15 @@ def nystrom_features(kernel, landmarks, rows):
     return kernel(rows) @ np.linalg.inv(np.linalg.cholesky(kernel(landmarks))).T
 
 
+@pytest.mark.parametrize("n_filled", [3, 100])
+def test_the_sparse_kernel_is_a_gaussian_beside_filled_features_too(n_filled):
+    draws = np.random.default_rng(1)
+    rows = np.c_[draws.normal(size=(30, 200)) * (draws.random((30, 200)) < 0.05), draws.normal(size=(30, n_filled))]
+    old, new = rows[:20], rows[20:]
+    expected = np.exp(-cdist(new, old, "sqeuclidean") / (2 * cdist(old, old, "sqeuclidean").mean()))
+    np.testing.assert_allclose(fit_kernel(sparse.csr_array(old), KernelShape())(sparse.csr_array(new)), expected)
+
+
 def test_the_dense_kernel_is_the_mean_of_a_laplacian_and_a_gaussian():
     weights, new = np.arange(1.0, 6), rng.normal(size=(7, 5))
     expected = 0
