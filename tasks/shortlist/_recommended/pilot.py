@@ -62,9 +62,11 @@ def choose_geometry(sample: Block, targets: sparse.csr_array, n_rows: int, even_
 
     shape = KernelShape()
     trials = [(try_kernel(scaling.apply(head), head_targets, shape), scaling) for scaling in scalings_to_try(sample)]
-    default = _least_error(trials[:2])
+    is_dense, default = isinstance(trials[0][1], RobustScaling), _least_error(trials[:2])
+    if is_dense and not clearly_better(default[0], trials[0][0], large=False):
+        default = trials[0]  # where the two are close, the one that outliers cannot distort is the safer
     best, scaling = _least_error(trials)
-    if not clearly_better(best, default[0], large=isinstance(trials[0][1], RobustScaling) and not even_noise):
+    if not clearly_better(best, default[0], large=is_dense and not even_noise):
         best, scaling = default
     linear_scaling = default[1] if scaling.name == "filled" else scaling
     scaled = scaling.apply(sample)
