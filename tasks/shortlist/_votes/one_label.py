@@ -19,7 +19,7 @@ _UNCHECKED_ROUNDS = 4  # where most votes are rules', or alone on their rows
 
 _LEAST_PROBABILITY = 1e-6
 # The power on the labels' shares. They feed on themselves, and from rules they mostly tell which rules were written.
-_SHARES_POWER, _SHARES_POWER_FROM_RULES = 0.9, 0.4
+_SHARES_POWER, _SHARES_POWER_FROM_RULES = 0.9, 0.6
 _ERROR_RATES = np.linspace(0.002, 0.8, 41)  # as shares of the errors that guessing would make
 _POWERS = (1.0, 1.2, 1.5, 2.0, 2.5, 3.0, 4.0, 6.0, 9.0)
 _PLAUSIBLE = 2.0  # how far a log-likelihood may lie below the best
