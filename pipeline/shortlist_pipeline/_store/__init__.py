@@ -3,7 +3,7 @@
 # ruff: noqa: F401
 from shortlist_pipeline._store.arrays import DamagedData
 from shortlist_pipeline._store.dataset import FORMAT_VERSION, Store, is_store, open_store
-from shortlist_pipeline._store.importing import ensure_store, import_data
+from shortlist_pipeline._store.importing import ensure_store, has_parts, import_data
 from shortlist_pipeline._store.leases import sole_writer
 from shortlist_pipeline._store.location import Location
 from shortlist_pipeline._store.processes import temporary_folder

@@ -47,6 +47,15 @@ def ensure_store(source: Any, cache: Location, *, chunk_rows: int | None = None,
         return _import(source, target, chunk_rows, True, options)
 
 
+def has_parts(files: list[str]) -> bool:
+    """Whether these are Parquet data that workers could import side by side, going by their names and sizes."""
+    paths = [Path(file) for file in files if Location(file).is_local]
+    if any(path.is_dir() and not is_store(Location(path)) for path in paths):
+        return True
+    tables = [path for path in paths if path.suffix.lower() in _readers.FORMATS["parquet"].suffixes and path.is_file()]
+    return len(tables) > 1 or any(path.stat().st_size > _readers.PART_BYTES for path in tables)
+
+
 def _is_given(value: Any) -> bool:
     return bool(value) if isinstance(value, list | tuple) else value is not None
 

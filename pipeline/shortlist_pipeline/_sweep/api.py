@@ -89,8 +89,8 @@ def sweep(request: Request, out: Location, running: Running) -> Run | None:
     folder, found = RunFolder(out), _checked_files(request, RunFolder(out))
     with ExitStack() as stack:
         client = running.client
-        # At once if the scheduler may be out of reach, or if the workers are to embed texts.
-        if client is None and (running.cluster.scheduler or (_embeds(request) and not running.inline_if_small)):
+        # At once if the scheduler may be out of reach, or if the workers have a part in the import.
+        if client is None and (running.cluster.scheduler or (found.needs_workers and not running.inline_if_small)):
             client = stack.enter_context(connect(running.cluster))
         if running.detach and not running.cluster.scheduler:
             raise InputError("--detach needs a scheduler that is running: give --scheduler, or one in cluster.yaml.")
@@ -126,10 +126,6 @@ def _checked_files(request: Request, folder: RunFolder | None) -> Found:
     return find_files(request)
 
 
-def _embeds(request: Request) -> bool:
-    return any("embed" in part.entry.read_options for part in request.parts)
-
-
 def _plan(request: Request, found: Found, cache: Location) -> Plan:
     return make_plan(request, found, [open_source(request, part, files, cache) for part, files in found.files.items()])
 
@@ -157,7 +153,7 @@ def _claimed(folder: RunFolder) -> Iterator[Heartbeat]:
 def _attempt(request: Request, found: Found, running: Running, client: Client | None, heartbeat: Heartbeat) -> bool:
     """Plan the run and do what is left of it. Returns whether that was handed to the scheduler."""
     spec, folder, progress = request.spec, heartbeat.lease.folder, heartbeat.progress
-    with DaskEngine(client, folder.stages) if client is not None and _embeds(request) else nullcontext():
+    with DaskEngine(client, folder.stages) if client is not None and found.needs_workers else nullcontext():
         plan = _plan(request, found, folder.imports)
     units = _left(plan, request, folder)
     protocol = Protocol(folder, spec.seed, spec.neighbors, spec.timeout, spec.keep_predictions, spec.block_rows)

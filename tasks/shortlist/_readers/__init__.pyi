@@ -3,6 +3,7 @@ from .cells import protect as protect
 from .columns import TextColumns as TextColumns
 from .columns import read_columns as read_columns
 from .columns import stream_columns as stream_columns
+from .formats import FORMATS as FORMATS
 from .label_cells import split_labels as split_labels
 from .label_cells import tidy as tidy
 from .layout import feature_names as feature_names
@@ -11,6 +12,7 @@ from .layout import hashed_otherwise as hashed_otherwise
 from .layout import width_of as width_of
 from .limits import LIMITS as LIMITS
 from .limits import MAX_DENSE_LABELS as MAX_DENSE_LABELS
+from .limits import PART_BYTES as PART_BYTES
 from .options import ReadOptions as ReadOptions
 from .pieces import Pieces as Pieces
 from .pieces import ReadTally as ReadTally

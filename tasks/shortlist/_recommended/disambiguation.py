@@ -47,7 +47,7 @@ def share_power(structure: float, candidates: Block) -> float:
     if structure <= EVEN_NOISE:
         return _EVEN_POWER
     counts = (candidates != 0).sum(axis=1)
-    ambiguous_to_known = np.count_nonzero(counts > 1) / max(np.count_nonzero(counts == 1), 1)
+    ambiguous_to_known = int(np.sum(counts > 1)) / max(int(np.sum(counts == 1)), 1)
     return round(float(min(_EVEN_POWER + structure, _EVEN_POWER * ambiguous_to_known**2, 1)), 2)
 
 

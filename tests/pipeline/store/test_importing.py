@@ -13,6 +13,7 @@ from dask.utils import key_split
 from distributed import get_task_stream
 
 from shortlist import InputError
+from shortlist_pipeline import run_sweep
 from shortlist_pipeline._store import Location, ensure_store, import_data, open_store
 from support.commands import ok
 from support.generated import partial_label_data
@@ -47,6 +48,23 @@ def test_workers_make_the_store_that_one_process_makes(shared_cluster, shared_cl
     assert all((shared / name).read_bytes() == (alone / name).read_bytes() for name in alone.files() if "/" in name)
     assert open_store(shared).notes == open_store(alone).notes != []
     assert open_store("copy.zarr").digest == open_store(shared).digest == open_store(alone).digest
+
+
+@pytest.mark.parametrize("path", ["birds", ["birds/a.parquet", "birds/b.parquet"]])
+def test_a_sweep_has_its_workers_import_the_parts(path, shared_client, tmp_path):
+    (tmp_path / "birds").mkdir()
+    for name, rows in (("a", bird_table()[:25]), ("b", bird_table()[25:])):
+        rows.to_parquet(tmp_path / "birds" / f"{name}.parquet", index=False)
+
+    def accuracies(given, out):
+        birds = {"name": "birds", "path": given, "candidates": "maybe", "truth": "bird"}
+        spec = {"datasets": [birds], "folds": 3, "learners": ["plknn"]}
+        return run_sweep(spec, tmp_path / out, data=tmp_path, client=shared_client)["accuracy"].tolist()
+
+    with get_task_stream(shared_client) as stream:
+        found = accuracies(path, "parts")
+    assert len([task for task in stream.data if key_split(task["key"]) == "import"]) == 2
+    assert found == accuracies(bird_table(), "whole")
 
 
 def test_a_dask_frame_is_imported_once_until_it_changes(tmp_path):

@@ -10,7 +10,7 @@ from shortlist._errors import InputError
 from shortlist._metric_table import MULTI, SINGLE
 from shortlist.model_selection import assign_folds
 from shortlist_pipeline._messages import log
-from shortlist_pipeline._store import Location, Store, ensure_store
+from shortlist_pipeline._store import Location, Store, ensure_store, has_parts
 from shortlist_pipeline._sweep.plan.units import Source
 from shortlist_pipeline._sweep.spec.files import DataFolder
 from shortlist_pipeline._sweep.spec.keys import DatasetEntry, Noise
@@ -24,6 +24,11 @@ FILE_OPTIONS = ("test", "votes")
 class Found:
     files: dict[Part, list[str]]
     missing: dict[str, str]  # where to get each of the others
+
+    @property
+    def needs_workers(self) -> bool:
+        """Whether importing gains from a cluster: to embed texts, or to read the parts of Parquet data."""
+        return any("embed" in part.entry.read_options or has_parts(files) for part, files in self.files.items())
 
 
 @dataclass(frozen=True, eq=False)
