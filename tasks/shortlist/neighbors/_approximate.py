@@ -17,7 +17,7 @@ from shortlist._blocks import (
 )
 from shortlist._random import derive_seed
 from shortlist.neighbors._descent import compile_pynndescent, descend, is_worth_descending
-from shortlist.neighbors._distances import NOT_FOUND, Neighbors, keep_nearest, without_self
+from shortlist.neighbors._distances import NOT_FOUND, Neighbors, direct_distances, keep_nearest, without_self
 from shortlist.neighbors._exact import nearest, scan
 from shortlist.neighbors._partition import MOST_CELL_ROWS, MOST_CELLS_PER_ROW, Cells
 
@@ -42,6 +42,18 @@ def search_queries(queries: Rows, X: Rows, cells: Cells, k: int) -> tuple[Rows, 
     return map_blocks("merge-neighbors", _merge, blocks, found, queries, X, k, shared=True)
 
 
+def measure_in_cells(X: Rows, cells: Cells, lists: Rows, k: int) -> tuple[Rows, Rows]:
+    """Each row's k nearest among the rows that it lists and shares a cell with. Unfilled places are at distance NaN.
+
+    A row of `lists` holds its own number, and then those that it lists; the numbers rise with the rows, and -1 stands
+    for none. A row travels once for each of its cells, where a `lookup` would send it to every block that lists it.
+    """
+    blocks = _spans(X, k)
+    rows, listed = bucket("fill-cells", X, cells.members), bucket("lists-to-cells", lists, cells.members)
+    found = shuffle("measure-cells", _measure_cell, range(cells.n_parts), rows, listed, k, blocks[0].stop)
+    return map_blocks("merge-neighbors", _merge_measured, blocks, found, k)
+
+
 def _descend_cell(part: int, rows: Buckets, k: int, seed: int, block_rows: int) -> dict[int, Shard]:
     members, block = rows.read(part)
     return _address(members, members, descend(block, k, derive_seed(seed, "cell", part)), k, block_rows)
@@ -56,6 +68,19 @@ def _query_cell(part: int, rows: Buckets, visitors: Buckets, k: int, block_rows:
     return _address(askers, members, nearest(queries, block, k), k, block_rows)
 
 
+def _measure_cell(part: int, rows: Buckets, listed: Buckets, k: int, block_rows: int) -> dict[int, Shard]:
+    (members, block), (_, lists) = rows.read(part), listed.read(part)
+    numbers, wanted = lists[:, 0], lists[:, 1:]
+    numbered = np.flatnonzero(numbers >= 0)
+    if not len(numbered):
+        return {}
+    local = numbered[np.minimum(np.searchsorted(numbers[numbered], wanted), len(numbered) - 1)]
+    is_here = numbers[local] == wanted
+    distances = direct_distances(block, block, np.where(is_here, local, 0))
+    found = keep_nearest(np.arange(len(members)), np.where(is_here, local, NOT_FOUND), distances, len(members), k)
+    return _address(members, numbers, found, k, block_rows)
+
+
 def _address(askers: np.ndarray, members: np.ndarray, found: Neighbors, k: int, block_rows: int) -> dict[int, Shard]:
     """A cell's findings, in the numbering of all rows and k wide, for the blocks that the askers are in."""
     indices, distances = np.full((len(askers), k), NOT_FOUND), np.full((len(askers), k), np.inf)
@@ -68,10 +93,19 @@ def _address(askers: np.ndarray, members: np.ndarray, found: Neighbors, k: int, 
     }
 
 
-def _merge(span: slice, found: Shuffled, queries: Rows, X: Rows, k: int) -> Neighbors:
+def _nearest_found(span: slice, found: Shuffled, k: int) -> Neighbors:
     nothing = (np.zeros(0, dtype=np.int64), np.zeros((0, k), dtype=np.int64), np.zeros((0, k)))
     askers, indices, distances = found.joined(span.start) or nothing
-    indices, distances = keep_nearest(askers - span.start, indices, distances, span.stop - span.start, k)
+    return keep_nearest(askers - span.start, indices, distances, span.stop - span.start, k)
+
+
+def _merge_measured(span: slice, found: Shuffled, k: int) -> Neighbors:
+    indices, distances = _nearest_found(span, found, k)
+    return indices, np.where(indices == NOT_FOUND, np.nan, distances)
+
+
+def _merge(span: slice, found: Shuffled, queries: Rows, X: Rows, k: int) -> Neighbors:
+    indices, distances = _nearest_found(span, found, k)
     short = np.flatnonzero(indices[:, -1] == NOT_FOUND)
     if len(short):  # outliers whose cells are tiny, or rows that pynndescent gave up on
         indices[short], distances[short] = scan(queries[span.start + short], X, k)

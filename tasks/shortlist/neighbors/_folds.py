@@ -32,10 +32,12 @@ from shortlist._blocks import (
     take_rows,
 )
 from shortlist._preparation import FeatureSummary, Preparation, summarize_features, unit_rows
+from shortlist.neighbors._approximate import measure_in_cells
 from shortlist.neighbors._descent import is_worth_descending
 from shortlist.neighbors._distances import NOT_FOUND, Neighbors, direct_distances, keep_nearest, without_self
 from shortlist.neighbors._exact import pair_cost
 from shortlist.neighbors._index import Graph, NeighborIndex, given_rows, index_provider, own_index, sampled_recall
+from shortlist.neighbors._partition import Cells
 
 _LEAST_SHARE = 0.45  # of the rows that a fold trains on; below it the lists would have to be too long
 _LEAST_EXACT_SHARE = 0.6  # two exact searches of half the rows cost no more than one of all
@@ -147,8 +149,11 @@ def _is_view(X: Rows, rows: Rows, unit: bool) -> bool:
     return X is rows or not (X[:] != rows[:]).sum()
 
 
-def _search_all(X: Rows, overall: Preparation, unit: bool, approximate: bool, width: int, seed: int) -> Graph:
-    return own_index(_viewed(overall.apply(X), unit), approximate, seed)._graph(width)
+def _search_all(
+    X: Rows, overall: Preparation, unit: bool, approximate: bool, width: int, seed: int
+) -> tuple[Graph, Cells | None]:
+    index = own_index(_viewed(overall.apply(X), unit), approximate, seed)
+    return index._graph(width), index.cells
 
 
 def _neighbors_in_fold(view: _View, k: int) -> Graph | None:
@@ -164,15 +169,17 @@ def _neighbors_in_fold(view: _View, k: int) -> Graph | None:
             return None
 
     width = min(_width(n, max(k, _USUAL_NEIGHBORS), fold.share, is_same), n - 1)
-    lists = once(_search_all, fold.X, fold.overall, view.unit, view.approximate, width, fold.seed)
+    lists, cells = once(_search_all, fold.X, fold.overall, view.unit, view.approximate, width, fold.seed)
     numbered = np.full(n, -1)
     numbered[fold.train_rows] = np.arange(len(fold.train_rows))
     places, kept = scatter(numbered), k if is_same else ceil(_MEASURED * k)
     blocks = spans(n, 64 * width)
     listed = lookup("fold-lists", lists.indices, places, blocks)
     indices, distances, reach = map_blocks("fold-lists", _training_rows, blocks, listed, lists.distances, kept)
-    if not is_same:
-        rows = _viewed(fold.own.apply(fold.X), view.unit)
+    rows = fold.X if is_same else _viewed(fold.own.apply(fold.X), view.unit)
+    if cells is not None and not is_same:
+        indices, distances = measure_in_cells(rows, cells, map_rows(_numbered_lists, places, indices, distances), k)
+    elif bound is not None:
         blocks = spans(n, (kept + 1) * row_bytes(view.train) / 2 + 64 * kept)
         proposed = lookup("fold-distances", indices, view.train, blocks)
         indices, distances = map_blocks("fold-distances", _measure, blocks, rows, proposed, distances, reach, bound, k)
@@ -241,23 +248,25 @@ def _training_rows(span: slice, listed: Lookup, distances: DenseRows, kept: int)
     return indices, found, np.where(np.isnan(found[:, -1]), lengths[:, -1], found[:, -1])
 
 
+def _numbered_lists(places: np.ndarray, indices: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    return np.column_stack([places, np.where(np.isnan(distances), -1, indices)])
+
+
 def _measure(
     span: slice,
     rows: Rows,
     proposed: Lookup,
     overall: DenseRows,
     reach: DenseRows,
-    bound: tuple[float, float] | None,
+    bound: tuple[float, float],
     k: int,
 ) -> Neighbors:
-    """The k nearest proposals in the fold's scale. With a `bound`, a list that may lack a nearer row is short."""
+    """The k nearest proposals in the fold's scale. A list that may lack a nearer row, by the `bound`, is short."""
     local, source = proposed.read(span)
     n, lengths = local.shape[0], direct_distances(rows[span], source, local)
     offered = np.where(np.isnan(overall[span]), NOT_FOUND, proposed.pointers[span])
     indices, distances = keep_nearest(np.arange(n), offered, lengths, n, k)
-    is_settled = indices[:, -1] != NOT_FOUND
-    if bound is not None:
-        is_settled &= distances[:, -1] < bound[0] * reach[span] - bound[1]
+    is_settled = distances[:, -1] < bound[0] * reach[span] - bound[1]
     distances[~is_settled] = np.nan
     return indices, distances
 

@@ -12,7 +12,7 @@ from distributed import Client, SchedulerPlugin
 from shortlist import PLKNN
 from shortlist._blocks import collect
 from shortlist.model_selection import assign_folds
-from shortlist.neighbors import _exact, _folds
+from shortlist.neighbors import _exact, _folds, _partition
 from shortlist_pipeline._engines import sharing_engine
 from shortlist_pipeline._sweep.driver import blockwise
 from support.clusters import PATIENCE
@@ -69,6 +69,16 @@ def test_one_search_serves_all_folds_noise_settings_and_methods(client, stages, 
     left = {re.sub(r"-\w{32}$", "", path.name) for path in (tmp_path / "blocks/cache/stages").iterdir()}
     assert left <= {"neighbors", "assign-cells", "deal-cells", "merge-neighbors", "shuffles"}
     assert_same_results(results, run(spec, tmp_path / "whole").results)
+
+
+def test_folds_of_their_own_scale_measure_an_approximate_search_cell_by_cell(client, stages, tmp_path, monkeypatch):
+    monkeypatch.setattr(_partition, "MOST_CELL_ROWS", 60)
+    sharing_engine._recent.clear()
+    spec = bird_spec(tmp_path, scale="standard", neighbors="approximate")
+    results = run(spec | {"block_rows": 32}, tmp_path / "blocks", client).results
+    assert (stages["pynndescent"], stages["measure-cells"], stages["fold-distances-send"]) == (1, 3, 0)
+    assert_same_results(results, run(spec, tmp_path / "whole").results)
+    sharing_engine._recent.clear()
 
 
 def test_scratch_is_removed_as_the_run_goes(client, tmp_path, monkeypatch):

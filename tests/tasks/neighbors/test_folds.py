@@ -10,6 +10,7 @@ from scipy import sparse
 from shortlist import read
 from shortlist._preparation import fit_preparation, unit_rows
 from shortlist.neighbors import _folds, _partition
+from shortlist.neighbors._approximate import measure_in_cells
 from shortlist.neighbors._folds import FoldSearch
 from shortlist.neighbors._index import build_index
 from support import literal
@@ -108,6 +109,22 @@ def test_an_approximate_search_serves_training_and_test_rows_in_the_folds_scale(
     assert (graph.indices != np.arange(len(train))[:, None]).all()
     for rows, each in ((train, graph), (test, found)):
         np.testing.assert_allclose(each.distances, np.linalg.norm(train[each.indices] - rows[:, None], axis=2))
+
+
+@given(st.integers(0, 10**6), st.floats(0, 1), st.integers(1, 6))
+def test_listed_rows_are_measured_where_they_share_a_cell(seed, share, k):
+    rng = np.random.default_rng(seed)
+    X, members, is_numbered = rng.normal(size=(30, 3)), rng.integers(-1, 2, size=(30, 2)), rng.random(30) < share
+    members[:, 1] += 2 * (members[:, 1] >= 0)
+    numbered = np.flatnonzero(is_numbered)
+    listed = rng.integers(-1, len(numbered), size=(30, 8))
+    lists = np.column_stack([np.where(is_numbered, np.cumsum(is_numbered) - 1, -1), listed])
+    indices, distances = measure_in_cells(X, _partition.Cells(X[:4], 0.0, np.ones(4, dtype=int), members), lists, k)
+    for row in range(30):
+        met = [at for at in set(listed[row]) - {-1} if set(members[row]) & set(members[numbered[at]]) - {-1}]
+        nearest = sorted((np.linalg.norm(X[row] - X[numbered[at]]), at) for at in met)[:k]
+        assert indices[row, : len(nearest)].tolist() == [at for _, at in nearest]
+        np.testing.assert_allclose(distances[row], [length for length, _ in nearest] + [np.nan] * (k - len(nearest)))
 
 
 def test_a_test_row_that_distorts_the_overall_scale_costs_no_recall(searched_alone):
