@@ -28,10 +28,8 @@ def _search(X: np.ndarray, method: str) -> float | None:
 
 def auto_rule() -> None:
     with threadpool_limits(1):
-        for kind, X in (("dense", generated.in_memory(9000)["X"]), ("sparse", _texts(1000))):
-            print(
-                f"pynndescent's first {kind} use in this process: {timed(partial(_search, X, 'approximate'))[0]:.0f} s"
-            )
+        for X in (*(generated.in_memory(10_000, width)["X"] for width in {d for _, d in SHAPES}), _texts(1000)):
+            _search(X, "approximate")  # so that loading and compiling are not timed
         print("| Rows x features | Exact, s | Approximate, s | Recall | `auto` |\n| --- | --- | --- | --- | --- |")
         for X in (*(generated.in_memory(*shape)["X"] for shape in SHAPES), _texts(30_000)):
             (exact, _), (approximate, recall) = (timed(partial(_search, X, how)) for how in ("exact", "approximate"))
